@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: try test lint format generate migration pins
+
+try: .venv/installed-server
+	$(BIN)/evalkit try $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint
+	$(BIN)/buf format --diff --exit-code
+	$(BIN)/python tools/generate.py --check
+
+format: .venv/installed-dev
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+	$(BIN)/buf format --write
+
+generate: .venv/installed-dev
+	$(BIN)/python tools/generate.py
+
+# After changing evalkit/storage/tables: make migration NAME="what it adds"
+migration: .venv/installed-dev
+	$(BIN)/python tools/new_migration.py "$(NAME)"
+
+# After changing the dependencies in pyproject.toml. Needs uv.
+EXPORT := uv export --quiet --no-hashes --no-header --no-annotate --no-emit-project --all-extras
+pins:
+	$(EXPORT) --no-dev --output-file requirements/server.txt
+	$(EXPORT) --output-file requirements/dev.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("evalkit needs Python 3.11 or later; run make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed-%: requirements/%.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r $< -e .
+	@touch $@

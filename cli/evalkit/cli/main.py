@@ -1,0 +1,38 @@
+"""The entry point. Command modules import anything slow inside the command, to keep help quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from evalkit.cli import agents, login, serve, tokens
+from evalkit.cli.commands import group
+
+app = group("Evaluate AI agents: collect their traces, run experiments and review cases.")
+app.add_typer(serve.app)
+app.add_typer(login.app)
+app.add_typer(agents.app, name="agents")
+app.add_typer(tokens.app, name="tokens")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from evalkit.domain.version import VERSION
+
+        print(f'{{"version": "{VERSION}"}}' if "--json" in sys.argv else f"evalkit {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, help="Print the version and exit."),
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    app(prog_name="evalkit")

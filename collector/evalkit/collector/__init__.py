@@ -1,0 +1,1 @@
+"""Receives OTLP, assembles sessions and maps them to trajectories."""

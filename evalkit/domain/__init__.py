@@ -1,0 +1,1 @@
+"""The product's concepts and rules, with no I/O."""

@@ -1,0 +1,60 @@
+"""Users' JSON, read and written so that integers stay exact and the output is always strict."""
+
+import json
+from typing import Any, TypeAlias
+
+import msgspec
+
+Json: TypeAlias = dict[str, Any]
+
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+def loads(text: str | bytes) -> Any:
+    """Raise ValueError unless `text` is JSON.
+
+    Agents in Python write NaN, and those in JavaScript half a surrogate pair. These are read as
+    NaN and U+FFFD.
+    """
+    try:
+        try:
+            return _decode(text)
+        except (msgspec.DecodeError, UnicodeError):
+            if isinstance(text, bytes):
+                text = text.decode("utf-8-sig", "replace")
+            return _whole_characters(json.loads(text))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def dumps(value: Any, *, sort_keys: bool = False) -> bytes:
+    """Compact UTF-8. NaN and infinity become null; TypeError for what JSON cannot hold."""
+    encode = _encode_sorted if sort_keys else _encode
+    try:
+        return encode(value)
+    except UnicodeEncodeError:
+        return encode(_whole_characters(value))
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, nothing as the empty string, and any other value as JSON."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else dumps(value).decode()
+
+
+def storable(text: str) -> str:
+    """PostgreSQL's text cannot hold NUL, so both databases get U+FFFD in its place."""
+    return text.replace("\0", "\ufffd")
+
+
+def _whole_characters(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, dict):
+        return {_whole_characters(key): _whole_characters(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_whole_characters(item) for item in value]
+    return value

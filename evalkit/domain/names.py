@@ -1,0 +1,47 @@
+"""Names of users, workspaces, agents and datasets, and `name@workspace` references."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from evalkit.domain.errors import Invalid
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+
+
+class Ref(NamedTuple):
+    name: str
+    workspace: str
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.workspace}"
+
+    @classmethod
+    def parse(cls, text: str, own_workspace: str) -> "Ref":
+        """A bare name means the caller's personal workspace."""
+        name, at, workspace = text.partition("@")
+        if not name or (at and not workspace):
+            raise Invalid(f'"{text}" is not a reference; write NAME or NAME@WORKSPACE')
+        return cls(name, workspace or own_workspace)
+
+
+def check_name(name: str, noun: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise Invalid(
+            f'"{name}" is not a valid {noun} name; use up to 100 letters, digits, dots, '
+            "dashes and underscores, starting with a letter or digit"
+        )
+    return name
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about a misspelt word; empty when nothing is close."""
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f'; did you mean "{close[0]}"?' if close else ""
+
+
+def check_choice(word: str, choices: Iterable[str], noun: str) -> str:
+    if word not in choices:
+        raise Invalid(f'unknown {noun} "{word}"; use one of: {", ".join(choices)}')
+    return word

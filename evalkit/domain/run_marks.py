@@ -1,0 +1,9 @@
+"""Span attributes that evalkit reserves. Every mapping reads them, ahead of its own rules."""
+
+SESSION_ID = "evalkit.session_id"
+"""On the span that the SDK opens around a task: the run's session."""
+
+SOURCE = "evalkit.source"
+"""Beside it: why the run happened. A session without it is an app run until it is claimed."""
+
+APP, EVAL, DRY_RUN = "app", "eval", "dry_run"

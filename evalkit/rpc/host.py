@@ -1,0 +1,71 @@
+"""Serves internal services on a private port."""
+
+import hmac
+import re
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+
+from evalkit.domain.errors import Forbidden
+from evalkit.rpc import status
+from evalkit.rpc.catalog import access_of
+from evalkit.rpc.channel import CHANNEL_OPTIONS, SECRET_KEY, TOKEN_KEY, message_class
+from evalkit.rpc.v1.options_pb2 import ACCESS_ADMIN, ACCESS_PUBLIC
+
+Authenticate = Callable[[str, bool], object]
+"""From a token, and whether the call is for admins only, to the caller."""
+
+
+class Host:
+    """The call `CreateAgent` is served by a method `create_agent(request, caller)`.
+
+    A method raises an `EvalkitError` to refuse. A public call's method is given no caller.
+    """
+
+    def __init__(
+        self,
+        services: Mapping[ServiceDescriptor, object],
+        authenticate: Authenticate,
+        secret: str,
+        threads: int = 32,
+    ) -> None:
+        self._authenticate = authenticate
+        self._secret = secret.encode()
+        self._server = grpc.server(
+            ThreadPoolExecutor(threads), options=CHANNEL_OPTIONS, maximum_concurrent_rpcs=2048
+        )
+        for descriptor, service in services.items():
+            handlers = {m.name: self._handler(m, service) for m in descriptor.methods}
+            generic = grpc.method_handlers_generic_handler(descriptor.full_name, handlers)
+            self._server.add_generic_rpc_handlers([generic])
+        self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
+        self._server.start()
+
+    def stop(self, grace: float) -> None:
+        """Refuse new calls, and give those under way `grace` seconds to finish."""
+        self._server.stop(grace).wait()
+
+    def _handler(self, method: MethodDescriptor, service: object) -> Any:
+        serve = getattr(service, re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower())
+        access = access_of(method)
+
+        def handle(request: Any, context: grpc.ServicerContext) -> Any:
+            try:
+                metadata: dict[str, Any] = dict(context.invocation_metadata())
+                if not hmac.compare_digest(metadata.get(SECRET_KEY, "").encode(), self._secret):
+                    raise Forbidden("this port is internal; use the HTTP API")
+                if access == ACCESS_PUBLIC:
+                    return serve(request)
+                token = metadata.get(TOKEN_KEY, b"").decode()
+                return serve(request, self._authenticate(token, access == ACCESS_ADMIN))
+            except Exception as error:
+                status.abort(context, error)
+
+        return grpc.unary_unary_rpc_method_handler(
+            handle,
+            message_class(method.input_type).FromString,
+            message_class(method.output_type).SerializeToString,
+        )

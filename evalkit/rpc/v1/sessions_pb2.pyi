@@ -1,0 +1,172 @@
+from evalkit.rpc.v1 import options_pb2 as _options_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class RunSummary(_message.Message):
+    __slots__ = ("run_id", "source", "started_at", "duration_seconds", "status", "user", "question", "answer", "spans", "llm_calls", "tool_calls", "tool_errors", "prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "models", "experiment_id")
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    STARTED_AT_FIELD_NUMBER: _ClassVar[int]
+    DURATION_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    QUESTION_FIELD_NUMBER: _ClassVar[int]
+    ANSWER_FIELD_NUMBER: _ClassVar[int]
+    SPANS_FIELD_NUMBER: _ClassVar[int]
+    LLM_CALLS_FIELD_NUMBER: _ClassVar[int]
+    TOOL_CALLS_FIELD_NUMBER: _ClassVar[int]
+    TOOL_ERRORS_FIELD_NUMBER: _ClassVar[int]
+    PROMPT_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    COMPLETION_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    CACHED_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    COST_USD_FIELD_NUMBER: _ClassVar[int]
+    MODELS_FIELD_NUMBER: _ClassVar[int]
+    EXPERIMENT_ID_FIELD_NUMBER: _ClassVar[int]
+    run_id: str
+    source: str
+    started_at: int
+    duration_seconds: float
+    status: str
+    user: str
+    question: str
+    answer: str
+    spans: int
+    llm_calls: int
+    tool_calls: int
+    tool_errors: int
+    prompt_tokens: int
+    completion_tokens: int
+    cached_tokens: int
+    cost_usd: float
+    models: _containers.RepeatedScalarFieldContainer[str]
+    experiment_id: str
+    def __init__(self, run_id: _Optional[str] = ..., source: _Optional[str] = ..., started_at: _Optional[int] = ..., duration_seconds: _Optional[float] = ..., status: _Optional[str] = ..., user: _Optional[str] = ..., question: _Optional[str] = ..., answer: _Optional[str] = ..., spans: _Optional[int] = ..., llm_calls: _Optional[int] = ..., tool_calls: _Optional[int] = ..., tool_errors: _Optional[int] = ..., prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ..., cost_usd: _Optional[float] = ..., models: _Optional[_Iterable[str]] = ..., experiment_id: _Optional[str] = ...) -> None: ...
+
+class ListRunsRequest(_message.Message):
+    __slots__ = ("agent", "source", "since", "until", "q", "limit", "offset")
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    SINCE_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    Q_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    agent: str
+    source: str
+    since: int
+    until: int
+    q: str
+    limit: int
+    offset: int
+    def __init__(self, agent: _Optional[str] = ..., source: _Optional[str] = ..., since: _Optional[int] = ..., until: _Optional[int] = ..., q: _Optional[str] = ..., limit: _Optional[int] = ..., offset: _Optional[int] = ...) -> None: ...
+
+class ListRunsResponse(_message.Message):
+    __slots__ = ("runs", "next_offset")
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_OFFSET_FIELD_NUMBER: _ClassVar[int]
+    runs: _containers.RepeatedCompositeFieldContainer[RunSummary]
+    next_offset: int
+    def __init__(self, runs: _Optional[_Iterable[_Union[RunSummary, _Mapping]]] = ..., next_offset: _Optional[int] = ...) -> None: ...
+
+class GetTrajectoryRequest(_message.Message):
+    __slots__ = ("agent", "run_id")
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    agent: str
+    run_id: str
+    def __init__(self, agent: _Optional[str] = ..., run_id: _Optional[str] = ...) -> None: ...
+
+class GetTrajectoryResponse(_message.Message):
+    __slots__ = ("trajectory",)
+    TRAJECTORY_FIELD_NUMBER: _ClassVar[int]
+    trajectory: bytes
+    def __init__(self, trajectory: _Optional[bytes] = ...) -> None: ...
+
+class SessionGroup(_message.Message):
+    __slots__ = ("session_ids",)
+    SESSION_IDS_FIELD_NUMBER: _ClassVar[int]
+    session_ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, session_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ReadSessionsRequest(_message.Message):
+    __slots__ = ("agent", "runs", "counts_only")
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    COUNTS_ONLY_FIELD_NUMBER: _ClassVar[int]
+    agent: str
+    runs: _containers.RepeatedCompositeFieldContainer[SessionGroup]
+    counts_only: bool
+    def __init__(self, agent: _Optional[str] = ..., runs: _Optional[_Iterable[_Union[SessionGroup, _Mapping]]] = ..., counts_only: bool = ...) -> None: ...
+
+class SessionReading(_message.Message):
+    __slots__ = ("spans", "pending", "trajectory", "missing_evidence")
+    SPANS_FIELD_NUMBER: _ClassVar[int]
+    PENDING_FIELD_NUMBER: _ClassVar[int]
+    TRAJECTORY_FIELD_NUMBER: _ClassVar[int]
+    MISSING_EVIDENCE_FIELD_NUMBER: _ClassVar[int]
+    spans: int
+    pending: bool
+    trajectory: bytes
+    missing_evidence: str
+    def __init__(self, spans: _Optional[int] = ..., pending: bool = ..., trajectory: _Optional[bytes] = ..., missing_evidence: _Optional[str] = ...) -> None: ...
+
+class ReadSessionsResponse(_message.Message):
+    __slots__ = ("runs", "mapping_version")
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    MAPPING_VERSION_FIELD_NUMBER: _ClassVar[int]
+    runs: _containers.RepeatedCompositeFieldContainer[SessionReading]
+    mapping_version: int
+    def __init__(self, runs: _Optional[_Iterable[_Union[SessionReading, _Mapping]]] = ..., mapping_version: _Optional[int] = ...) -> None: ...
+
+class GetUsageRequest(_message.Message):
+    __slots__ = ("agent", "by", "since", "until", "source")
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    BY_FIELD_NUMBER: _ClassVar[int]
+    SINCE_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    agent: str
+    by: str
+    since: int
+    until: int
+    source: str
+    def __init__(self, agent: _Optional[str] = ..., by: _Optional[str] = ..., since: _Optional[int] = ..., until: _Optional[int] = ..., source: _Optional[str] = ...) -> None: ...
+
+class Usage(_message.Message):
+    __slots__ = ("key", "runs", "spans", "llm_calls", "tool_calls", "tool_errors", "prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "unpriced_runs")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    SPANS_FIELD_NUMBER: _ClassVar[int]
+    LLM_CALLS_FIELD_NUMBER: _ClassVar[int]
+    TOOL_CALLS_FIELD_NUMBER: _ClassVar[int]
+    TOOL_ERRORS_FIELD_NUMBER: _ClassVar[int]
+    PROMPT_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    COMPLETION_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    CACHED_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    COST_USD_FIELD_NUMBER: _ClassVar[int]
+    UNPRICED_RUNS_FIELD_NUMBER: _ClassVar[int]
+    key: str
+    runs: int
+    spans: int
+    llm_calls: int
+    tool_calls: int
+    tool_errors: int
+    prompt_tokens: int
+    completion_tokens: int
+    cached_tokens: int
+    cost_usd: float
+    unpriced_runs: int
+    def __init__(self, key: _Optional[str] = ..., runs: _Optional[int] = ..., spans: _Optional[int] = ..., llm_calls: _Optional[int] = ..., tool_calls: _Optional[int] = ..., tool_errors: _Optional[int] = ..., prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ..., cost_usd: _Optional[float] = ..., unpriced_runs: _Optional[int] = ...) -> None: ...
+
+class GetUsageResponse(_message.Message):
+    __slots__ = ("rows", "totals")
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    TOTALS_FIELD_NUMBER: _ClassVar[int]
+    rows: _containers.RepeatedCompositeFieldContainer[Usage]
+    totals: Usage
+    def __init__(self, rows: _Optional[_Iterable[_Union[Usage, _Mapping]]] = ..., totals: _Optional[_Union[Usage, _Mapping]] = ...) -> None: ...

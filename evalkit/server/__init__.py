@@ -1,0 +1,1 @@
+"""Starts the gateway, the services and the collector, and stops them in order."""

@@ -1,0 +1,23 @@
+"""Builds the internal services that run beside the gateway."""
+
+from google.protobuf.descriptor import ServiceDescriptor
+
+from evalkit.domain import jsontext
+from evalkit.rpc.v1 import agents_pb2, identity_pb2
+from evalkit.server.settings import Settings
+from evalkit.services.agent_tokens import TokenService
+from evalkit.services.agents import AgentService
+from evalkit.services.identity import IdentityService
+from evalkit.storage.database import Database
+
+
+def build_services(settings: Settings, database: Database) -> dict[ServiceDescriptor, object]:
+    built = [
+        (identity_pb2, IdentityService(database, settings.login_lifetime)),
+        (agents_pb2, AgentService(database, lambda raw: jsontext.dumps(jsontext.loads(raw)))),
+        (agents_pb2, TokenService(database)),
+    ]
+    return {
+        contract.DESCRIPTOR.services_by_name[type(service).__name__]: service
+        for contract, service in built
+    }

@@ -1,0 +1,1 @@
+"""The internal gRPC services, which hold the rules on who may do what."""

@@ -1,0 +1,80 @@
+"""Who may do what in a workspace."""
+
+from sqlalchemy import ColumnElement, Connection, bindparam, or_, select, true
+
+from evalkit.domain.errors import Forbidden, NotFound
+from evalkit.domain.names import Ref
+from evalkit.services.callers import Caller
+from evalkit.storage.database import Record
+from evalkit.storage.tables.agents import agents
+from evalkit.storage.tables.identity import members, workspaces
+
+VIEWER, WRITER, REVIEWER = "viewer", "writer", "reviewer"
+ANY_ROLE = (VIEWER, WRITER, REVIEWER)
+
+_WORKSPACE = select(workspaces).where(workspaces.c.name == bindparam("name"))
+_ROLES = select(members.c.role).where(
+    members.c.workspace_id == bindparam("workspace"), members.c.user_id == bindparam("user")
+)
+AGENTS = select(agents, workspaces.c.name.label("workspace"), workspaces.c.owner_id).join(
+    workspaces
+)
+_AGENT = AGENTS.where(
+    agents.c.workspace_id == bindparam("workspace"), agents.c.name == bindparam("name")
+)
+
+
+def roles_in(connection: Connection, caller: Caller, workspace: Record) -> set[str]:
+    """Admins and a personal workspace's owner hold every role but reviewer."""
+    roles = {VIEWER, WRITER} if caller.admin or workspace.owner_id == caller.user_id else set()
+    if workspace.owner_id is None:
+        roles.update(
+            connection.scalars(_ROLES, {"workspace": workspace.id, "user": caller.user_id})
+        )
+    return roles
+
+
+def find_workspace(connection: Connection, caller: Caller, name: str, *roles: str) -> Record:
+    """The workspace, if the caller holds one of `roles` there. No name means the caller's own.
+
+    With no roles, any shared workspace is open, but still nobody else's personal one.
+    """
+    name = name or caller.username
+    workspace = connection.execute(_WORKSPACE, {"name": name}).first()
+    if workspace is None:
+        raise NotFound(f'there is no workspace "{name}"; see `evalkit workspaces list`')
+    held = roles_in(connection, caller, workspace)
+    if workspace.owner_id is not None and not held:
+        raise Forbidden(f'"{name}" is the personal workspace of another user')
+    if roles and held.isdisjoint(roles):
+        raise Forbidden(
+            f'you need the {" or ".join(roles)} role in "{name}"; an admin can run '
+            f"`evalkit workspaces members add {name} {caller.username} --role {roles[0]}`"
+        )
+    return workspace
+
+
+def readable_by(caller: Caller) -> ColumnElement[bool]:
+    """A condition on `workspaces`: those in which the caller holds any role."""
+    if caller.admin:
+        return true()
+    joined = select(members.c.workspace_id).where(members.c.user_id == caller.user_id)
+    return or_(workspaces.c.owner_id == caller.user_id, workspaces.c.id.in_(joined))
+
+
+def find_agent(connection: Connection, caller: Caller, ref: str, *roles: str) -> Record:
+    """A row of `AGENTS`, if the caller holds one of `roles` (by default any) in its workspace."""
+    name, workspace_name = parsed = Ref.parse(ref, caller.username)
+    workspace = find_workspace(connection, caller, workspace_name, *(roles or ANY_ROLE))
+    agent = connection.execute(_AGENT, {"workspace": workspace.id, "name": name}).first()
+    if agent is None:
+        raise NotFound(
+            f'there is no agent "{parsed}"; create it with '
+            f"`evalkit agents create {name} --workspace {workspace_name}`"
+        )
+    return agent
+
+
+def ref_of(row: Record) -> str:
+    """`name@workspace` of a row that has both."""
+    return str(Ref(row.name, row.workspace))

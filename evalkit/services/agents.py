@@ -1,0 +1,133 @@
+"""Agents: what is evaluated, and where its trajectories come from."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from sqlalchemy import Connection, update
+
+from evalkit.domain.errors import Conflict, Forbidden, Invalid
+from evalkit.domain.names import check_choice, check_name
+from evalkit.rpc.v1 import agents_pb2 as pb
+from evalkit.services import access
+from evalkit.services.callers import Caller
+from evalkit.services.mapping_versions import DEFAULT_MAPPING, CheckMapping, activate_mapping
+from evalkit.storage.database import Database, Record
+from evalkit.storage.tables.agents import agents
+from evalkit.storage.tables.identity import workspaces
+
+OTEL, ATIF = "otel", "atif"
+_PROVIDES = {"thinking": False, "artifacts": False, "workspace": False}
+
+
+class AgentService:
+    def __init__(self, database: Database, check_mapping: CheckMapping) -> None:
+        self._database = database
+        self._check_mapping = check_mapping
+
+    def create_agent(self, request: pb.CreateAgentRequest, caller: Caller) -> pb.Agent:
+        source = request.trajectory_source or (
+            ATIF if request.harness_url and not request.mapping else OTEL
+        )
+        with self._database.write() as connection:
+            workspace = access.find_workspace(connection, caller, request.workspace, access.WRITER)
+            agent_id = connection.scalar(
+                self._database.insert(agents)
+                .values(
+                    workspace_id=workspace.id,
+                    name=check_name(request.name, "agent"),
+                    trajectory_source=_source(source, request.mapping),
+                    harness_url=checked_url(request.harness_url, caller, workspace.owner_id),
+                    provides=_provides(_PROVIDES, request.provides),
+                    mapping_version=0,
+                    created_at=time.time_ns(),
+                )
+                .on_conflict_do_nothing()
+                .returning(agents.c.id)
+            )
+            if agent_id is None:
+                ref = f"{request.name}@{workspace.name}"
+                raise Conflict(f'agent "{ref}" already exists; see `evalkit agents show {ref}`')
+            document = self._check_mapping(request.mapping or DEFAULT_MAPPING)
+            activate_mapping(connection, caller, agent_id, document)
+            return _reload(connection, agent_id)
+
+    def list_agents(self, request: pb.ListAgentsRequest, caller: Caller) -> pb.ListAgentsResponse:
+        query = access.AGENTS.where(access.readable_by(caller), agents.c.archived_at.is_(None))
+        with self._database.read() as connection:
+            if request.workspace:
+                found = access.find_workspace(
+                    connection, caller, request.workspace, *access.ANY_ROLE
+                )
+                query = query.where(workspaces.c.id == found.id)
+            rows = connection.execute(query.order_by(workspaces.c.name, agents.c.name))
+            return pb.ListAgentsResponse(agents=map(_message, rows))
+
+    def get_agent(self, request: pb.AgentRequest, caller: Caller) -> pb.Agent:
+        with self._database.read() as connection:
+            return _message(access.find_agent(connection, caller, request.agent))
+
+    def edit_agent(self, request: pb.EditAgentRequest, caller: Caller) -> pb.Agent:
+        with self._database.write("agents") as connection:
+            agent = access.find_agent(connection, caller, request.agent, access.WRITER)
+            source = request.trajectory_source or agent.trajectory_source
+            changes: dict[str, Any] = {
+                "trajectory_source": _source(source, request.mapping),
+                "provides": _provides(agent.provides, request.provides),
+            }
+            if request.HasField("harness_url"):
+                changes["harness_url"] = checked_url(request.harness_url, caller, agent.owner_id)
+            connection.execute(update(agents).where(agents.c.id == agent.id).values(changes))
+            if request.mapping:
+                activate_mapping(connection, caller, agent.id, self._check_mapping(request.mapping))
+            return _reload(connection, agent.id)
+
+
+def checked_url(url: str, caller: Caller, owner_id: int | None) -> str | None:
+    """The URL to store for something in the workspace that `owner_id` owns; None for no URL."""
+    if not url:
+        return None
+    if owner_id is None and not caller.admin:
+        raise Forbidden(
+            "only an admin may set a URL in a shared workspace, since the server sends keys to it"
+        )
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise Invalid(f'"{url}" is not a URL; write it like https://agent.internal/evalkit/v1')
+    if parts.username or parts.password:
+        raise Invalid("a URL may not hold credentials, since every member can read it")
+    return url
+
+
+def _source(source: str, mapping: bytes) -> str:
+    if mapping and source == ATIF:
+        raise Invalid("a mapping reads spans, so it needs `--trajectory-source otel`")
+    return check_choice(source, (OTEL, ATIF), "trajectory source")
+
+
+def _provides(current: Mapping[str, bool], changes: Mapping[str, bool]) -> dict[str, bool]:
+    for name in changes:
+        check_choice(name, _PROVIDES, "capability")
+    return {**current, **changes}
+
+
+def _reload(connection: Connection, agent_id: int) -> pb.Agent:
+    return _message(connection.execute(access.AGENTS.where(agents.c.id == agent_id)).one())
+
+
+def _message(agent: Record) -> pb.Agent:
+    return pb.Agent(
+        ref=access.ref_of(agent),
+        name=agent.name,
+        workspace=agent.workspace,
+        trajectory_source=agent.trajectory_source,
+        harness_url=agent.harness_url,
+        mapping_version=agent.mapping_version,
+        provides=agent.provides,
+        created_at=agent.created_at,
+    )

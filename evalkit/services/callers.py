@@ -1,0 +1,78 @@
+"""Tokens, and who is calling."""
+
+import hashlib
+import secrets
+import time
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, bindparam, insert, select
+
+from evalkit.domain.errors import Forbidden, Unauthenticated
+from evalkit.storage.database import Database, Record
+from evalkit.storage.tables.identity import tokens, users
+
+
+class Caller(NamedTuple):
+    user_id: int
+    username: str
+    admin: bool
+    expires_at: int | None
+    agent_id: int | None
+    """Set for an agent token, which can only export to that agent."""
+
+
+_CALLER = (
+    select(users.c.id, users.c.username, users.c.admin, tokens.c.expires_at, tokens.c.agent_id)
+    .join_from(tokens, users)
+    .where(tokens.c.hash == bindparam("hash"), users.c.disabled_at.is_(None))
+)
+
+
+def mint(
+    connection: Connection, user_id: int, name: str = "", **columns: Any
+) -> tuple[str, Record]:
+    """A new token and its row. Only a hash is stored, so the token can never be shown again."""
+    token = f"ek_{secrets.token_urlsafe(32)}"
+    statement = insert(tokens).values(
+        id=secrets.token_hex(6),
+        hash=_hash(token),
+        user_id=user_id,
+        name=name,
+        created_at=time.time_ns(),
+        **columns,
+    )
+    return token, connection.execute(statement.returning(tokens)).one()
+
+
+def identify(connection: Connection, token: str) -> Caller:
+    """Looked up on every call, so that revoking a token takes effect at once."""
+    if not token:
+        raise Unauthenticated(
+            "no token was sent; run `evalkit login`, or send `authorization: Bearer <token>`"
+        )
+    row = connection.execute(_CALLER, {"hash": _hash(token)}).first()
+    if row is None:
+        raise Unauthenticated(
+            "the token is unknown or was revoked; run `evalkit login`, "
+            "or `evalkit tokens create` for an exporter"
+        )
+    caller = Caller(*row)
+    if caller.expires_at is not None and caller.expires_at <= time.time_ns():
+        raise Unauthenticated("the login has expired; run `evalkit login`")
+    return caller
+
+
+def authenticate(database: Database, token: str, admin_only: bool) -> Caller:
+    """The logged-in user behind an API call."""
+    with database.read() as connection:
+        caller = identify(connection, token)
+    if caller.agent_id is not None:
+        raise Forbidden("an agent token can only export spans; run `evalkit login` to use the API")
+    if admin_only and not caller.admin:
+        raise Forbidden("only an admin may do this")
+    return caller
+
+
+def _hash(token: str) -> bytes:
+    # Tokens are random and long, so unlike passwords they need no slow hash.
+    return hashlib.sha256(token.encode()).digest()

@@ -1,0 +1,99 @@
+"""Users and their logins."""
+
+import os
+import secrets
+import threading
+import time
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+from sqlalchemy import Connection, delete, insert, select, update
+
+from evalkit.domain.errors import Unauthenticated
+from evalkit.rpc.v1 import identity_pb2 as pb
+from evalkit.rpc.v1.options_pb2 import Empty
+from evalkit.services.callers import Caller, mint
+from evalkit.storage.database import Database
+from evalkit.storage.tables.identity import tokens, users, workspaces
+
+ADMIN = "admin"
+
+# OWASP's Argon2id profile of 19 MiB and two passes.
+_hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
+# Each hash holds that memory, so a flood of logins takes turns.
+_hashing = threading.Semaphore(os.cpu_count() or 1)
+
+
+class IdentityService:
+    def __init__(self, database: Database, login_lifetime: int) -> None:
+        self._database = database
+        self._login_lifetime = login_lifetime
+        self._decoy_hash = hash_password(secrets.token_hex())
+
+    def login(self, request: pb.LoginRequest) -> pb.LoginResponse:
+        active = (users.c.username == request.username) & users.c.disabled_at.is_(None)
+        with self._database.read() as connection:
+            user = connection.execute(select(users).where(active)).first()
+        # An unknown user takes as long as a wrong password, so timing gives no name away.
+        matches = _matches(user.password_hash if user else self._decoy_hash, request.password)
+        if user is None or not matches:
+            raise Unauthenticated("wrong username or password")
+        now = time.time_ns()
+        with self._database.write() as connection:
+            connection.execute(
+                delete(tokens).where(tokens.c.user_id == user.id, tokens.c.expires_at < now)
+            )
+            token, row = mint(connection, user.id, expires_at=now + self._login_lifetime)
+        return pb.LoginResponse(token=token, expires_at=row.expires_at)
+
+    def whoami(self, request: Empty, caller: Caller) -> pb.WhoamiResponse:
+        return pb.WhoamiResponse(
+            username=caller.username, admin=caller.admin, expires_at=caller.expires_at
+        )
+
+
+def ensure_admin(database: Database, password: str | None) -> str | None:
+    """Make `password` the admin's. On a first start with none, make one up and return it."""
+    with database.write("users") as connection:
+        admin = connection.execute(select(users).where(users.c.username == ADMIN)).first()
+        if admin is None:
+            chosen = password or secrets.token_urlsafe(15)
+            add_user(connection, ADMIN, hash_password(chosen), admin=True)
+            return None if password else chosen
+        if password and not _matches(admin.password_hash, password):
+            set_password(connection, admin.id, hash_password(password))
+    return None
+
+
+def add_user(connection: Connection, username: str, password_hash: str, admin: bool) -> None:
+    """Every user comes with a personal workspace of the same name."""
+    now = time.time_ns()
+    user_id = connection.scalar(
+        insert(users)
+        .values(username=username, password_hash=password_hash, admin=admin, created_at=now)
+        .returning(users.c.id)
+    )
+    connection.execute(insert(workspaces).values(name=username, owner_id=user_id, created_at=now))
+
+
+def set_password(connection: Connection, user_id: int, password_hash: str) -> None:
+    """Logins made with the old password end; agent tokens go on working."""
+    connection.execute(
+        update(users).where(users.c.id == user_id).values(password_hash=password_hash)
+    )
+    connection.execute(
+        delete(tokens).where(tokens.c.user_id == user_id, tokens.c.agent_id.is_(None))
+    )
+
+
+def hash_password(password: str) -> str:
+    with _hashing:
+        return _hasher.hash(password)
+
+
+def _matches(password_hash: str, password: str) -> bool:
+    try:
+        with _hashing:
+            return _hasher.verify(password_hash, password)
+    except VerificationError:
+        return False

@@ -1,0 +1,1 @@
+"""SQL tables, migrations and the connection to SQLite or PostgreSQL."""

@@ -1,0 +1,224 @@
+"""Connections and transactions. Everything that differs between the two databases is here."""
+
+import logging
+import sqlite3
+import threading
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    Row,
+    Table,
+    any_,
+    bindparam,
+    create_engine,
+    event,
+    exc,
+    func,
+    make_url,
+    select,
+)
+from sqlalchemy.types import ARRAY
+
+from evalkit.domain.errors import Invalid, Unavailable
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql, sqlite
+
+log = logging.getLogger(__name__)
+
+Record: TypeAlias = Row[*tuple[Any, ...]]
+"""A row of any query."""
+
+MAX_KEYS = 10_000
+"""The most values to pass to `among` at once; SQLite takes 32,766 parameters."""
+
+_POOL = {"pool_size": 8, "max_overflow": 32, "pool_timeout": 10, "hide_parameters": True}
+
+
+class Database(ABC):
+    """A fault that may pass, such as a full disk or a restart, is raised as `Unavailable`."""
+
+    engine: Engine
+    _driver_fault: type[Exception]
+    _writer: AbstractContextManager[Any]
+
+    @staticmethod
+    def open(url: str) -> "Database":
+        try:
+            parsed = make_url(url)
+        except (exc.ArgumentError, ValueError):
+            parsed = URL.create("unknown")
+        if parsed.get_backend_name() == "sqlite" and parsed.database:
+            return _SQLite(parsed)
+        if parsed.get_backend_name() in ("postgresql", "postgres"):
+            return _PostgreSQL(parsed)
+        raise Invalid(
+            "EVALKIT_DATABASE_URL must look like postgresql://user:password@host/database "
+            "or sqlite:///path/to/file"
+        )
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """Each statement sees what was committed when it began."""
+        with self._connect() as connection:
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Every statement sees the same committed state."""
+        with self._connect() as connection:
+            self._begin_snapshot(connection)
+            yield connection
+
+    @contextmanager
+    def write(self, *locks: str) -> Iterator[Connection]:
+        """A transaction that is durable once the block ends. Never open one inside another.
+
+        No other transaction that names one of `locks` runs at the same time, in any process.
+        """
+        with self._writer, self._connect() as connection:
+            self._begin_write(connection, locks)
+            yield connection
+            connection.exec_driver_sql("COMMIT")
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        # The drivers are in autocommit, so a lone read costs one round trip. The pool rolls back
+        # a transaction that an exception left open.
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (exc.OperationalError, exc.TimeoutError, self._driver_fault) as fault:
+            cause = str(getattr(fault, "orig", fault)).partition("\n")[0]
+            log.warning("the database is unavailable: %s", cause)
+            raise Unavailable("the database is unavailable; try again shortly") from fault
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @abstractmethod
+    def insert(self, table: Table) -> "sqlite.Insert | postgresql.Insert":
+        """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+
+    @abstractmethod
+    def insert_rows(
+        self, connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Any]
+    ) -> None:
+        """Insert tuples of plain values (no JSON columns) by the database's fastest means."""
+
+    @abstractmethod
+    def among(self, column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
+        """`column IN` a list that is passed as `parameter` when the statement is executed."""
+
+    @abstractmethod
+    def _begin_snapshot(self, connection: Connection) -> None: ...
+
+    @abstractmethod
+    def _begin_write(self, connection: Connection, locks: Sequence[str]) -> None: ...
+
+
+class _SQLite(Database):
+    _driver_fault = sqlite3.OperationalError
+
+    def __init__(self, url: URL) -> None:
+        self.engine = create_engine(
+            url, connect_args={"timeout": 30, "isolation_level": None}, **_POOL
+        )
+        # Threads queue here, because SQLite's own wait for its one write lock sleeps and polls.
+        self._writer = threading.Lock()
+        event.listen(self.engine, "connect", self._configure)
+
+    @staticmethod
+    def _configure(connection: sqlite3.Connection, _record: object) -> None:
+        connection.executescript(
+            """
+            PRAGMA page_size = 8192;
+            PRAGMA journal_mode = WAL;
+            PRAGMA synchronous = FULL;
+            PRAGMA foreign_keys = ON;
+            PRAGMA journal_size_limit = 16777216;
+            """
+        )
+
+    def insert(self, table: Table) -> "sqlite.Insert":
+        from sqlalchemy.dialects.sqlite import insert
+
+        return insert(table)
+
+    def insert_rows(
+        self, connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Any]
+    ) -> None:
+        # One statement for many rows: executemany gives up the GIL at each row, and under load
+        # then waits milliseconds to get it back.
+        head = f"INSERT INTO {table.name} ({_quoted(columns)}) VALUES "
+        marks = f"({','.join('?' * len(columns))})"
+        step = MAX_KEYS // len(columns)
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
+            values = tuple(chain.from_iterable(some))
+            connection.exec_driver_sql(head + ",".join([marks] * len(some)), values)
+
+    def among(self, column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
+        return column.in_(bindparam(parameter, expanding=True))
+
+    def _begin_snapshot(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN")
+
+    def _begin_write(self, connection: Connection, locks: Sequence[str]) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+class _PostgreSQL(Database):
+    def __init__(self, url: URL) -> None:
+        import psycopg
+
+        self._driver_fault = psycopg.OperationalError
+        self._writer = nullcontext()
+        self.engine = create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            connect_args={"autocommit": True, "connect_timeout": 10},
+            **_POOL,
+        )
+
+    def insert(self, table: Table) -> "postgresql.Insert":
+        from sqlalchemy.dialects.postgresql import insert
+
+        return insert(table)
+
+    def insert_rows(
+        self, connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Any]
+    ) -> None:
+        if not rows:
+            return
+        types = [table.c[name].type.compile(self.engine.dialect).lower() for name in columns]
+        statement = f"COPY {table.name} ({_quoted(columns)}) FROM STDIN (FORMAT BINARY)"
+        driver: Any = connection.connection.driver_connection
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            copy.set_types(types)
+            for row in rows:
+                copy.write_row(row)
+
+    def among(self, column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
+        return column == any_(bindparam(parameter, type_=ARRAY(column.type)))
+
+    def _begin_snapshot(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+    def _begin_write(self, connection: Connection, locks: Sequence[str]) -> None:
+        connection.exec_driver_sql("BEGIN")
+        # Always in one order, so that two transactions cannot wait for each other.
+        for key in sorted({zlib.crc32(lock.encode()) for lock in locks}):
+            connection.execute(select(func.pg_advisory_xact_lock(key)))
+
+
+def _quoted(columns: Sequence[str]) -> str:
+    return ",".join(f'"{name}"' for name in columns)

@@ -1,0 +1,28 @@
+from sqlalchemy import JSON, Column, ForeignKey, Integer, LargeBinary, Table, Text, UniqueConstraint
+
+from evalkit.storage.tables import Id, Time, metadata
+
+agents = Table(
+    "agents",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("workspace_id", Id, ForeignKey("workspaces.id"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("trajectory_source", Text, nullable=False),
+    Column("harness_url", Text),
+    Column("provides", JSON, nullable=False),
+    Column("mapping_version", Integer, nullable=False),
+    Column("created_at", Time, nullable=False),
+    Column("archived_at", Time),
+    UniqueConstraint("workspace_id", "name"),
+)
+
+mappings = Table(
+    "mappings",
+    metadata,
+    Column("agent_id", Id, ForeignKey("agents.id"), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("document", LargeBinary, nullable=False),
+    Column("user_id", Id, ForeignKey("users.id"), nullable=False),
+    Column("created_at", Time, nullable=False),
+)

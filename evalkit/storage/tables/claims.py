@@ -1,0 +1,14 @@
+from sqlalchemy import Column, ForeignKey, Table, Text
+
+from evalkit.storage.tables import Id, metadata
+
+# A claimed session is an eval run. The key keeps two runs from claiming one session, and a claim
+# may come before the session's spans.
+session_claims = Table(
+    "session_claims",
+    metadata,
+    Column("agent_id", Id, ForeignKey("agents.id"), primary_key=True),
+    Column("session_id", Text, primary_key=True),
+    Column("experiment_id", Text),  # null: a dry run or a harness check, which is never listed
+    Column("run_id", Text, nullable=False),
+)

@@ -1,0 +1,1 @@
+"""Translates HTTP into calls on the internal services."""

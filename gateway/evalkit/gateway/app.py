@@ -1,0 +1,64 @@
+"""The FastAPI application."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+import orjson
+from fastapi import FastAPI
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from evalkit.domain.errors import EvalkitError
+from evalkit.domain.version import VERSION
+from evalkit.gateway.openapi import openapi
+from evalkit.gateway.problems import problem
+from evalkit.gateway.routes import api_routes
+from evalkit.rpc.channel import Services
+
+
+def create_app(addresses: Mapping[str, str], secret: str) -> FastAPI:
+    """`addresses` says where each internal service is hosted, by its full name."""
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Services]]:
+        services = Services(addresses, secret)
+        yield {"services": services}
+        await services.close()
+
+    # Exporters count a redirect as success and drop their spans, so a stray slash gets a 404.
+    app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
+    app.add_middleware(_MatchEncodedPath)
+    for error in (EvalkitError, HTTPException, ClientDisconnect, Exception):
+        app.add_exception_handler(error, problem)
+    app.add_route("/api/health", _health)
+    app.add_route("/api/cli", _cli)
+    app.add_route("/api/openapi.json", _openapi)
+    for route in api_routes():
+        app.add_route(route.path, route.serve, [route.verb])
+    return app
+
+
+class _MatchEncodedPath:
+    """Routes see the path still percent-encoded, because a run's id may hold a slash."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            scope["path"] = scope["raw_path"].decode(errors="replace")
+        await self._app(scope, receive, send)
+
+
+async def _health(request: Request) -> Response:
+    return JSONResponse({"status": "ok"})
+
+
+async def _cli(request: Request) -> Response:
+    return JSONResponse({"version": VERSION, "wheel_url": None})
+
+
+async def _openapi(request: Request) -> Response:
+    return Response(orjson.dumps(openapi()), media_type="application/json")

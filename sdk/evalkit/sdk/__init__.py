@@ -1,0 +1,1 @@
+"""Run experiments from Python."""
