@@ -104,7 +104,7 @@ def _trajectory(value: Any, path: Path) -> Json:
     _check_version(value, path)
     for problem in problems(shapes.TRAJECTORY, value, path):
         _refuse(*problem)
-    document = _known(value, shapes.TRAJECTORY) | {"schema_version": VERSION}
+    document: Json = _known(value, shapes.TRAJECTORY) | {"schema_version": VERSION}
     document["agent"] = {"version": "unknown"} | _known(document["agent"], shapes.AGENT)
     if "final_metrics" in document:
         document["final_metrics"] = _known(document["final_metrics"], shapes.FINAL_METRICS)
@@ -160,7 +160,7 @@ def _step(value: Json, path: Path, embedded: dict[str, Json]) -> Json:
 
 
 def _call(value: Json, path: Path) -> Json:
-    call = {"tool_call_id": f"call-{path[-3]}-{path[-1]}"} | _known(value, shapes.TOOL_CALL)
+    call: Json = {"tool_call_id": f"call-{path[-3]}-{path[-1]}"} | _known(value, shapes.TOOL_CALL)
     arguments = decode_arguments(call.get("arguments", {}))
     if arguments is None:
         # The model wrote broken JSON. That is a fact about the run, not a fault in the document.

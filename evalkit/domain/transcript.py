@@ -15,18 +15,23 @@ from evalkit.domain.trajectories import (
 )
 
 
-def transcript(trajectory: Json, *, width: int | None = None, reasoning: bool = True) -> str:
+def transcript(trajectory: Json, *, width: int | None = None) -> str:
     """Each message, call and result is cut openly to `width` characters.
 
     Their later lines are indented, so that no text can pass for a step. Pass the result through
     `terminal.printable` before printing it.
     """
-    lines = list(_lines(trajectory, "", width, reasoning))
+    return "\n".join(entries(trajectory, width))
+
+
+def entries(trajectory: Json, width: int | None = None) -> list[str]:
+    """The transcript's messages, calls and results, one by one."""
+    lines = list(_lines(trajectory, "", width))
     if extra(trajectory, "truncated"):
         lines.append("(The exporter dropped or cut parts of this trace.)")
     if extra(trajectory, "content_captured") is False:
         lines.append("(The trace holds no message content.)")
-    return "\n".join(lines)
+    return lines
 
 
 def shorten(text: str, width: int | None) -> str:
@@ -38,18 +43,18 @@ def shorten(text: str, width: int | None) -> str:
     return f"{text[:head]} [… {gap:,} characters left out …] {text[head + gap :]}"
 
 
-def _lines(trajectory: Json, indent: str, width: int | None, reasoning: bool) -> Iterator[str]:
+def _lines(trajectory: Json, indent: str, width: int | None) -> Iterator[str]:
     def line(label: str, text: str) -> str:
         return indent + f"\n{indent}      ".join(f"{label} {shorten(text, width)}".splitlines())
 
     def nested(subagent: Json) -> Iterator[str]:
         yield line("    sub-agent", subagent["agent"]["name"] + ":")
-        yield from _lines(subagent, indent + "        ", width, reasoning)
+        yield from _lines(subagent, indent + "        ", width)
 
     subagents = subagents_by_id(trajectory)
     for step in trajectory["steps"]:
         yield line(f"[{step['step_id']}] {step['source']}:", text_of(step["message"])).rstrip()
-        if reasoning and step.get("reasoning_content"):
+        if step.get("reasoning_content"):
             yield line("    thinks:", step["reasoning_content"])
         names = {}
         for call in step.get("tool_calls") or ():

@@ -69,7 +69,9 @@ CONTENT: dict[str, tuple[Json, str]] = {
 }
 """The evaluators of an answer, which can check an artifact's content too."""
 
-_FILE_CHECK = record("path", path=WORDS, **{name: shape for name, (shape, _) in CONTENT.items()})
+_FILE_CHECK = record(
+    "path", closed=True, path=WORDS, **{name: shape for name, (shape, _) in CONTENT.items()}
+)
 
 DEFINITIONS: dict[str, tuple[Json, str]] = CONTENT | {
     "tool_calls": (
