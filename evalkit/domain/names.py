@@ -45,3 +45,11 @@ def check_choice(word: str, choices: Iterable[str], noun: str) -> str:
     if word not in choices:
         raise Invalid(f'unknown {noun} "{word}"; use one of: {", ".join(choices)}')
     return word
+
+
+def check_api_key(key: str, source: str) -> str:
+    """Keys travel in HTTP headers. The error never repeats the key."""
+    key = key.strip()
+    if not (0 < len(key) <= 8192 and key.isascii() and key.isprintable()):
+        raise Invalid(f"{source} cannot be an API key, which is one line of printable ASCII")
+    return key

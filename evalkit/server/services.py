@@ -3,11 +3,13 @@
 from google.protobuf.descriptor import ServiceDescriptor
 
 from evalkit.domain import jsontext
-from evalkit.rpc.v1 import agents_pb2, identity_pb2
+from evalkit.rpc.v1 import agents_pb2, datasets_pb2, identity_pb2
 from evalkit.server.settings import Settings
 from evalkit.services.agent_tokens import TokenService
 from evalkit.services.agents import AgentService
+from evalkit.services.datasets import DatasetService
 from evalkit.services.identity import IdentityService
+from evalkit.services.sync import SyncService
 from evalkit.storage.database import Database
 
 
@@ -16,6 +18,8 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
         (identity_pb2, IdentityService(database, settings.login_lifetime)),
         (agents_pb2, AgentService(database, lambda raw: jsontext.dumps(jsontext.loads(raw)))),
         (agents_pb2, TokenService(database)),
+        (datasets_pb2, DatasetService(database)),
+        (datasets_pb2, SyncService(database)),
     ]
     return {
         contract.DESCRIPTOR.services_by_name[type(service).__name__]: service

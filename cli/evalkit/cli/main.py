@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from evalkit.cli import agents, login, serve, tokens
+from evalkit.cli import agents, login, serve, sync, tokens
 from evalkit.cli.commands import group
 
 app = group("Evaluate AI agents: collect their traces, run experiments and review cases.")
 app.add_typer(serve.app)
 app.add_typer(login.app)
+app.add_typer(sync.app)
 app.add_typer(agents.app, name="agents")
 app.add_typer(tokens.app, name="tokens")
 

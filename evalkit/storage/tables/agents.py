@@ -14,6 +14,7 @@ agents = Table(
     Column("mapping_version", Integer, nullable=False),
     Column("created_at", Time, nullable=False),
     Column("archived_at", Time),
+    Column("api_key", LargeBinary),  # encrypted by services/keys.py
     UniqueConstraint("workspace_id", "name"),
 )
 
@@ -25,4 +26,17 @@ mappings = Table(
     Column("document", LargeBinary, nullable=False),
     Column("user_id", Id, ForeignKey("users.id"), nullable=False),
     Column("created_at", Time, nullable=False),
+)
+
+remote_evaluators = Table(
+    "remote_evaluators",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("workspace_id", Id, ForeignKey("workspaces.id"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("endpoint", Text, nullable=False),
+    Column("api_key", LargeBinary),  # encrypted by services/keys.py
+    Column("created_at", Time, nullable=False),
+    Column("archived_at", Time),
+    UniqueConstraint("workspace_id", "name"),
 )

@@ -22,6 +22,13 @@ workspaces = Table(
     Column("created_at", Time, nullable=False),
 )
 
+promotion_links = Table(
+    "promotion_links",
+    metadata,
+    Column("source_id", Id, ForeignKey("workspaces.id"), primary_key=True),
+    Column("target_id", Id, ForeignKey("workspaces.id"), nullable=False, unique=True),
+)
+
 members = Table(
     "members",
     metadata,
@@ -40,4 +47,12 @@ tokens = Table(
     Column("name", Text, nullable=False),
     Column("created_at", Time, nullable=False),
     Column("expires_at", Time),
+)
+
+# Keyed by a hash of the name that was tried, which may be nobody's, or a mistyped password.
+login_failures = Table(
+    "login_failures",
+    metadata,
+    Column("name_hash", LargeBinary, primary_key=True),
+    Column("forgiven_at", Time, nullable=False, index=True),
 )

@@ -1,0 +1,35 @@
+"""Opens the files that people write."""
+
+import os
+from pathlib import Path
+
+from evalkit.domain.defaults import MAX_BODY_BYTES
+from evalkit.domain.problems import Problem, Problems
+from evalkit.domain.yamltext import YamlFile
+
+
+def shown(path: Path) -> str:
+    """A path as messages give it: from the working folder, if it is inside it."""
+    path = absolute(path)
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def absolute(path: Path) -> Path:
+    """Links are kept, so that a dataset has the name under which its folder was linked."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_BODY_BYTES:
+        message = f"the file is over the limit of {MAX_BODY_BYTES >> 20} MiB; split it"
+        raise Problems([Problem(shown(path), 1, message)])
+    try:
+        return path.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        message = "the file is not UTF-8 text; save it again with the UTF-8 encoding"
+        raise Problems([Problem(shown(path), line, message)]) from None
+
+
+def read_yaml(path: Path) -> YamlFile:
+    return YamlFile(shown(path), read_text(path))

@@ -1,0 +1,1 @@
+"""The case format: what clients and the server both check. It does no I/O."""
