@@ -72,7 +72,10 @@ def _by_criterion(
     if broken and (met + len(broken)) / len(texts) >= threshold:
         return Errored(broken[0].problem, broken[0].raw_reply, usage)
     lines = [f"{met} of {len(texts)} criteria met"]
-    lines += [f'not met: "{each.text}": {each.reason}' for each in criteria if not each.passed]
+    lines += [
+        f'{"met" if each.passed else "not met"}: "{each.text}": {each.reason}'
+        for each in sorted(criteria, key=lambda each: each.passed)
+    ]
     lines += [f"not judged: {ruling.problem}" for ruling in broken]
     passed = met / len(texts) >= threshold
     return Scored(met / len(criteria), passed, "\n".join(lines), criteria=criteria, judge=usage)

@@ -1,0 +1,126 @@
+"""The judge's cached verdicts. Each belongs to one agent, so none crosses a workspace."""
+
+import asyncio
+import re
+import time
+
+from sqlalchemy import Connection, bindparam, delete, select
+
+from evalkit.domain.errors import Invalid
+from evalkit.domain.jsontext import Json, storable
+from evalkit.evaluators.judge import TOKEN_COUNTS, Judge, JudgeSettings
+from evalkit.evaluators.questions import Verdict
+from evalkit.rpc.v1 import judges_pb2 as pb
+from evalkit.services import access
+from evalkit.services.callers import Caller
+from evalkit.services.judges import provider_key
+from evalkit.services.keys import Keys
+from evalkit.storage.database import Database
+from evalkit.storage.tables.judges import verdicts
+
+_KEY = re.compile(r"[0-9a-f]{64}")
+_MAX_TEXT = 100_000
+_MAX_CALLS = 100
+_SCORERS = (access.WRITER, access.REVIEWER)
+_FIND = select(verdicts.c.passed, verdicts.c.reason).where(
+    verdicts.c.agent_id == bindparam("agent"),
+    verdicts.c.by_server == bindparam("by_server"),
+    verdicts.c.key == bindparam("key"),
+)
+
+
+class VerdictService:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def find_verdict(
+        self, request: pb.FindVerdictRequest, caller: Caller
+    ) -> pb.FindVerdictResponse:
+        found = self._cache(request.agent, caller).get(_checked_key(request.key))
+        return pb.FindVerdictResponse(verdict=pb.Verdict(**found._asdict()) if found else None)
+
+    def record_verdict(
+        self, request: pb.RecordVerdictRequest, caller: Caller
+    ) -> pb.RecordVerdictResponse:
+        cache = self._cache(request.agent, caller, *_SCORERS)
+        given = request.verdict
+        if len(given.reason) + len(request.run_id) > _MAX_TEXT or len(request.calls) > _MAX_CALLS:
+            raise Invalid(f"a verdict may have {_MAX_TEXT:,} characters and {_MAX_CALLS} calls")
+        verdict = Verdict(given.passed, given.reason) if request.HasField("verdict") else None
+        calls = [{field.name: n for field, n in call.ListFields()} for call in request.calls]
+        if any(call.get(name, 0) < 0 for call in calls for name in TOKEN_COUNTS):
+            raise Invalid("a token count cannot be negative")
+        cost = cache.put(_checked_key(request.key), request.run_id, verdict, request.model, calls)
+        return pb.RecordVerdictResponse(cost_usd=cost)
+
+    def clear_verdicts(
+        self, request: pb.ClearVerdictsRequest, caller: Caller
+    ) -> pb.ClearVerdictsResponse:
+        run_ids = [request.run_id] if request.HasField("run_id") else None
+        with self._database.write() as connection:
+            agent = access.find_agent(connection, caller, request.agent, access.WRITER)
+            return pb.ClearVerdictsResponse(deleted=delete_verdicts(connection, agent.id, run_ids))
+
+    def _cache(self, ref: str, caller: Caller, *roles: str) -> "_Cache":
+        with self._database.read() as connection:
+            agent = access.find_agent(connection, caller, ref, *roles)
+        return _Cache(self._database, agent.id, by_server=False)
+
+
+def server_judge(database: Database, keys: Keys, agent_id: int, settings: JudgeSettings) -> Judge:
+    """The judge of a server run, with its provider's stored key."""
+    with database.read() as connection:
+        api_key = provider_key(connection, keys, settings.base_url)
+    return Judge(settings, api_key, _Cache(database, agent_id, by_server=True))
+
+
+def delete_verdicts(connection: Connection, agent_id: int, run_ids: list[str] | None) -> int:
+    """Those that were first given on these runs; with None, all of the agent's."""
+    statement = delete(verdicts).where(verdicts.c.agent_id == agent_id)
+    if run_ids is not None:
+        statement = statement.where(verdicts.c.run_id.in_(map(storable, run_ids)))
+    return connection.execute(statement).rowcount
+
+
+def _checked_key(key: str) -> str:
+    if not _KEY.fullmatch(key):
+        raise Invalid("a verdict's key is a SHA-256 in lower-case hex")
+    return key
+
+
+class _Cache:
+    def __init__(self, database: Database, agent_id: int, *, by_server: bool) -> None:
+        self._database = database
+        self._agent_id = agent_id
+        self._by_server = by_server
+
+    def get(self, key: str) -> Verdict | None:
+        where = {"agent": self._agent_id, "by_server": self._by_server, "key": key}
+        with self._database.read() as connection:
+            row = connection.execute(_FIND, where).first()
+        return Verdict(*row) if row else None
+
+    def put(
+        self, key: str, run_id: str, verdict: Verdict | None, model: str, calls: list[Json]
+    ) -> float | None:
+        if verdict:
+            statement = self._database.insert(verdicts).values(
+                agent_id=self._agent_id,
+                by_server=self._by_server,
+                key=key,
+                run_id=storable(run_id),
+                passed=verdict.passed,
+                reason=storable(verdict.reason),
+                created_at=time.time_ns(),
+            )
+            with self._database.write() as connection:
+                connection.execute(statement.on_conflict_do_nothing())
+        return None
+
+    async def find(self, key: str) -> Verdict | None:
+        return await asyncio.to_thread(self.get, key)
+
+    async def record(
+        self, key: str, run_id: str, verdict: Verdict | None, model: str, calls: list[Json]
+    ) -> float | None:
+        return await asyncio.to_thread(self.put, key, run_id, verdict, model, calls)
