@@ -105,7 +105,8 @@ def _trajectory(value: Any, path: Path) -> Json:
     for problem in problems(shapes.TRAJECTORY, value, path):
         _refuse(*problem)
     document: Json = _known(value, shapes.TRAJECTORY) | {"schema_version": VERSION}
-    document["agent"] = {"version": "unknown"} | _known(document["agent"], shapes.AGENT)
+    agent = document["agent"] = _known(document["agent"], shapes.AGENT)
+    agent.update({key: agent.get(key) or "unknown" for key in ("name", "version")})
     if "final_metrics" in document:
         document["final_metrics"] = _known(document["final_metrics"], shapes.FINAL_METRICS)
     embedded = _subagents(document.pop("subagent_trajectories", []), path)
@@ -215,7 +216,7 @@ def _part(part: Json, path: Path) -> Json:
     given = part["source"]
     media_type = given["media_type"].lower()
     source = {"media_type": _MEDIA_ALIASES.get(media_type, media_type), "path": given["path"]}
-    if source["media_type"] not in _MEDIA_TYPES[kind]:
+    if source["media_type"] not in _MEDIA_TYPES[kind] or not source["path"]:
         return {"type": "text", "text": f"[{media_type}: {given['path']}]"}
     if kind == "audio" and given.get("duration_sec") is not None:
         source["duration_sec"] = given["duration_sec"]

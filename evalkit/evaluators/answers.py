@@ -11,6 +11,7 @@ from evalkit.domain import jsontext
 from evalkit.domain.jsontext import Json
 from evalkit.domain.scores import Errored, Score, Scored, verdict
 from evalkit.evaluators.definitions import listed, spelt_out
+from evalkit.evaluators.patterns import is_found, with_timed_patterns
 from evalkit.evaluators.values import difference, quote, unfenced
 
 _NUMBER = re.compile(
@@ -42,10 +43,6 @@ def _plain(text: str, ignore_case: bool = False) -> str:
     """The same for texts that differ only in their line ends or how an accent is encoded."""
     text = unicodedata.normalize("NFC", text).replace("\r\n", "\n")
     return text.casefold() if ignore_case else text
-
-
-def _not_json(content: Content) -> Scored:
-    return verdict(False, f"{content.noun} is not JSON: {quote(content.text)}")
 
 
 def equals(options: Any, content: Content) -> Score:
@@ -119,7 +116,7 @@ def not_contains(options: Any, content: Content) -> Score:
 
 def regex(options: Any, content: Content) -> Score:
     patterns = listed(options)
-    unmatched = [f"/{each}/" for each in patterns if not re.search(each, content.text)]
+    unmatched = [f"/{each}/" for each in patterns if not is_found(each, content.text)]
     if not unmatched:
         return verdict(True, f"{content.noun} matches {', '.join(f'/{p}/' for p in patterns)}")
     reason = f"{content.noun} does not match {', '.join(unmatched)}: {quote(content.text)}"
@@ -169,9 +166,10 @@ def json_schema(schema: Json, content: Content) -> Score:
     try:
         data = content.data()
     except ValueError:
-        return _not_json(content)
+        return verdict(False, f"{content.noun} is not JSON: {quote(content.text)}")
+    dialect = with_timed_patterns(jsonschema.validators.validator_for(schema))
     # With a registry of its own, the validator fetches no URL that a `$ref` names.
-    validator = jsonschema.validators.validator_for(schema)(schema, registry=Registry())
+    validator = dialect(schema, registry=Registry())
     try:
         error = jsonschema.exceptions.best_match(validator.iter_errors(data))
     except Unresolvable as unresolvable:

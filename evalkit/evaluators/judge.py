@@ -31,6 +31,7 @@ _FORMATS: tuple[Json | None, ...] = (
 _CAPS = ("max_completion_tokens", "max_tokens", None)
 _Dialect = tuple[Json | None, str | None]
 _DIALECTS: list[_Dialect] = [(form, cap) for form in _FORMATS for cap in _CAPS]
+_BLAMES_CAP = re.compile("max_(completion_)?tokens|in the completion|output tokens")
 _WORD = re.compile(r"\w+")
 
 
@@ -171,6 +172,10 @@ class Judge:
                 if cap == OUTPUT_TOKENS:
                     self._dialect = form, cap_name
                 return reply, sent | ({"response_format": form["type"]} if form else {})
+            if reply.is_too_long and cap_name and _BLAMES_CAP.search(reply.text):
+                # vLLM sets the whole cap aside, which a small context cannot spare.
+                untried = [each for each in untried if each[1] is None]
+                continue
             if reply.is_too_long:
                 raise _TooLong(f"the run does not fit the judge's context: it {reply}", reply.text)
             first_refusal = first_refusal or reply

@@ -35,6 +35,7 @@ _SHORTENED = (
 _NARROWEST = 200
 _OBJECT_START = re.compile(r'\{\s*"')
 _MAX_OBJECTS = 200
+_MAX_REASON = 4_000
 
 
 class Verdict(NamedTuple):
@@ -87,7 +88,9 @@ class Question(NamedTuple):
             raise ValueError('its verdict is neither "pass" nor "fail"')
         if not isinstance(reason, str):
             raise ValueError("it gives no reason")
-        return Verdict(word == "pass", reason.strip())
+        # Through JSON once more, which mends half a surrogate pair.
+        reason = jsontext.loads(jsontext.dumps(reason.strip()))
+        return Verdict(word == "pass", shorten(reason, _MAX_REASON))
 
 
 def _squeezed(text: str) -> str:

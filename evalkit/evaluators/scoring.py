@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 from msgspec.structs import replace
 
 from evalkit.domain import jsontext, trajectories
-from evalkit.domain.errors import Invalid
+from evalkit.domain.errors import EvalkitError, Invalid
 from evalkit.domain.jsontext import Json
 from evalkit.domain.names import suggestion
 from evalkit.domain.scores import Errored, Missing, Score, Scored, Scores, Skipped
@@ -250,6 +250,8 @@ class _Facts:
 
 
 def _broke(name: str, error: Exception) -> Errored:
+    if isinstance(error, EvalkitError):
+        return Errored(str(error))
     return Errored(f"{name} could not be run: {type(error).__name__}: {error}")
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from evalkit.domain.scores import Errored, Missing, Skipped
+from evalkit.evaluators import patterns
 from evalkit.evaluators.scoring import Artifact
 from tests.support.model import MockModel
 from tests.support.scoring import score
@@ -73,8 +74,11 @@ def test_true_compares_with_expected_and_the_output_counts_as_json():
 
 
 def test_a_schema_never_fetches_a_reference():
+    visits = []
     with MockModel() as host:
+        host.verify_request = lambda *request: visits.append(request)
         result = score({"json_schema": {"$ref": f"{host.url}/schema.json"}}, "{}")
+    assert visits == []
     assert result == Errored(
         f'the schema refers to "{host.url}/schema.json"; put that under its $defs'
     )
@@ -101,4 +105,16 @@ def test_artifacts_are_checked_by_path_and_content():
     )
     assert score({"artifact_exists": "a"}, provides={}) == Skipped(
         "the agent provides no artifacts"
+    )
+
+
+@pytest.mark.parametrize(
+    "config", [{"regex": "(a|aa)+$"}, {"json_schema": {"pattern": "(a|aa)+$"}}]
+)
+def test_a_pattern_that_backtracks_is_given_up_on(config, monkeypatch):
+    assert score(config, "aa", output="aa").passed and not score(config, "b", output="b").passed
+    monkeypatch.setattr(patterns, "MAX_SECONDS", 0.02)
+    text = "a" * 80 + "!"
+    assert score(config, text, output=text) == Errored(
+        "/(a|aa)+$/ took over 0.02 s; simplify its repeats"
     )

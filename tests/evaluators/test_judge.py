@@ -214,3 +214,10 @@ def test_a_long_trajectory_is_shortened_openly(model, overflow):
     assert re.search(r"Shortened: the judge saw about 6,250 of 500,\d+ characters", result.reason)
     assert "characters left out" in prompt(model.requests[-1])
     assert "calls delete_order()" in prompt(model.requests[-1])
+
+
+def test_a_cap_that_fills_a_small_context_is_dropped(model):
+    refusal = Raw(
+        "maximum context length is 4096 tokens (90 in the messages, 4096 in the completion)", 400
+    )
+    assert ask(model, refusal, PASS).judge.parameters == {"response_format": "json_schema"}
