@@ -25,6 +25,7 @@ __all__ = ["Artifact", "Case", "CaseFile", "Needs", "Run", "Scorer", "needs_judg
 MAX_REASON = 8_000
 """Characters kept of a reason or a raw reply."""
 
+_CUT = "The exporter dropped or cut parts of this trace; `evalkit traces check` names the limit."
 _TRAJECTORY = frozenset({"trajectory"})
 _NEEDS = {
     **dict.fromkeys(tools.CHECKS, _TRAJECTORY),
@@ -159,6 +160,8 @@ class Scorer:
         if pending:
             results = await asyncio.gather(*(_finish(*each) for each in pending.items()))
             scores.update(zip(pending, results, strict=True))
+        if run.trajectory and trajectories.extra(run.trajectory, "truncated"):
+            scores = {name: _with_caveat(name, score) for name, score in scores.items()}
         return {name: _bounded(score) for name, score in scores.items()}
 
     def _needs_of(self, each: _Selected) -> frozenset[str]:
@@ -260,6 +263,12 @@ async def _finish(name: str, result: Awaitable[Score]) -> Score:
         return await result
     except Exception as error:
         return _broke(name, error)
+
+
+def _with_caveat(name: str, score: Score) -> Score:
+    if _NEEDS.get(name) != _TRAJECTORY or not isinstance(score, Scored) or _CUT in score.reason:
+        return score
+    return replace(score, reason=f"{score.reason}\n{_CUT}")
 
 
 def _bounded(score: Score) -> Score:

@@ -154,3 +154,10 @@ def test_a_redirect_is_not_followed_with_the_key():
         result = score({"custom": "far"}, remote=[RemoteEvaluator("far", service.url, "secret")])
     assert result.reason.endswith(f"redirects to {other.url}; give the final URL instead")
     assert other.requests == []
+
+
+def test_a_verdict_on_a_truncated_trace_says_so():
+    cut = trajectory("a", extra={"truncated": True})
+    scores = score_all({"contains": "Done", "tool_calls": ["b"]}, trajectory=cut)
+    assert "dropped or cut" in scores["tool_calls"].reason
+    assert "dropped or cut" not in scores["contains"].reason
