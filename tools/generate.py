@@ -52,11 +52,13 @@ def generated() -> Iterator[tuple[Path, bytes]]:
     yield ROOT / "evalkit/rpc/v1/comments.json", pretty(comments(descriptors))
 
     # Imported only now, because they load the code that was written above.
+    from evalkit.collector.mapping import document as mapping
     from evalkit.domain.atif_shapes import accepted_schema
     from evalkit.evaluators.custom import custom_evaluator_schema
     from evalkit.gateway.openapi import openapi
 
     yield ROOT / "contracts/openapi.json", pretty(openapi())
+    yield ROOT / "contracts/mapping.json", pretty(mapping.json_schema())
     yield ROOT / "contracts/atif-accepted.json", pretty(accepted_schema())
     yield ROOT / "contracts/custom-evaluator.json", pretty(custom_evaluator_schema())
 

@@ -1,26 +1,14 @@
 """Runs the whole server until it is told to stop."""
 
-import logging
-import signal
 import socket
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
-import uvicorn
-
 from evalkit.domain.errors import Unavailable
-from evalkit.gateway.app import create_app
-from evalkit.rpc.host import Host
-from evalkit.server.services import build_services
-from evalkit.server.settings import Settings
-from evalkit.services.callers import authenticate
-from evalkit.services.identity import ensure_admin
-from evalkit.storage.database import Database
-from evalkit.storage.migrate import migrate
-
-GRACE_SECONDS = 15
+from evalkit.server.collector_process import CollectorProcess
+from evalkit.server.settings import GRACE_SECONDS, Settings, configure_logging
 
 
 @dataclass(frozen=True)
@@ -32,8 +20,22 @@ class Started:
 
 
 def serve(settings: Settings, on_start: Callable[[Started], None]) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    """On a signal the gateway drains first, then the collector, then the services."""
+    configure_logging()
     with ExitStack() as stack:
+        collector = CollectorProcess()
+        stack.callback(collector.stop)
+        # Imported only now, so that the two processes load side by side.
+        from evalkit.gateway.app import create_app
+        from evalkit.gateway.http_port import HttpPort
+        from evalkit.rpc.host import Host
+        from evalkit.rpc.v1 import collector_pb2
+        from evalkit.server.services import build_services
+        from evalkit.services.callers import authenticate
+        from evalkit.services.identity import ensure_admin
+        from evalkit.storage.database import Database
+        from evalkit.storage.migrate import migrate
+
         listener = stack.enter_context(_listen(settings))
         database = Database.open(settings.database_url)
         stack.callback(database.close)
@@ -41,19 +43,26 @@ def serve(settings: Settings, on_start: Callable[[Started], None]) -> None:
         services = build_services(settings, database)
         host = Host(services, partial(authenticate, database), settings.internal_secret)
         stack.callback(host.stop, GRACE_SECONDS)
+        collector_address, grpc_port = collector.start(settings)
+        stack.callback(collector.stop)
+
         addresses = {service.full_name: host.address for service in services}
-        app = create_app(addresses, settings.internal_secret)
-        gateway = uvicorn.Server(
-            uvicorn.Config(
-                app, log_config=None, access_log=False, timeout_graceful_shutdown=GRACE_SECONDS
+        for service in collector_pb2.DESCRIPTOR.services_by_name.values():
+            addresses[service.full_name] = collector_address
+        gateway = HttpPort(create_app(addresses, settings.internal_secret), GRACE_SECONDS)
+        collector.when_ended(gateway.stop)
+        on_start(
+            Started(
+                url=f"http://{settings.address(listener.getsockname()[1])}",
+                grpc_url=f"http://{settings.address(grpc_port)}",
+                admin_password=ensure_admin(database, settings.admin_password),
             )
         )
-        # uvicorn raises the signal again once it has stopped, which must not end the process yet.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, gateway.handle_exit)
-        url = f"http://{settings.address(listener.getsockname()[1])}"
-        on_start(Started(url, "", ensure_admin(database, settings.admin_password)))
-        gateway.run([listener])
+        gateway.run(listener)
+        if collector.ended:
+            raise Unavailable(
+                "the collector's process ended, so the server stopped; start it again"
+            )
 
 
 def _listen(settings: Settings) -> socket.socket:

@@ -1,6 +1,7 @@
 """The server's settings: flags, then the environment, then the data folder."""
 
 import hmac
+import logging
 import os
 import secrets
 from dataclasses import dataclass, field
@@ -9,7 +10,14 @@ from pathlib import Path
 from evalkit.domain.errors import Invalid
 from evalkit.domain.times import DAY
 
+GRACE_SECONDS = 15
+"""How long calls that are under way get to finish when the server stops."""
+
 _MIN_SECRET_KEY = 16
+
+
+def configure_logging() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
 
 
 @dataclass(frozen=True)

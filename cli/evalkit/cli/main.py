@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalkit.cli import agents, judges, login, serve, sync, tokens
+from evalkit.cli import agents, judges, login, prices, serve, sync, tokens
 from evalkit.cli.commands import group
 
 app = group("Evaluate AI agents: collect their traces, run experiments and review cases.")
@@ -14,6 +14,7 @@ app.add_typer(login.app)
 app.add_typer(sync.app)
 app.add_typer(agents.app, name="agents")
 app.add_typer(tokens.app, name="tokens")
+app.add_typer(prices.app, name="prices")
 app.add_typer(judges.default_app, name="judge-default")
 app.add_typer(judges.providers_app, name="llm-providers")
 app.add_typer(judges.verdicts_app, name="verdicts")

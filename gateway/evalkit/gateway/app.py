@@ -8,14 +8,21 @@ from fastapi import FastAPI
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from evalkit.domain.errors import EvalkitError
 from evalkit.domain.version import VERSION
+from evalkit.gateway import otlp
 from evalkit.gateway.openapi import openapi
 from evalkit.gateway.problems import problem
+from evalkit.gateway.requests import services_of
 from evalkit.gateway.routes import api_routes
 from evalkit.rpc.channel import Services
+from evalkit.rpc.v1 import collector_pb2
+from evalkit.rpc.v1.options_pb2 import Empty
+
+_COLLECTOR = collector_pb2.DESCRIPTOR.services_by_name["CollectorService"]
 
 
 def create_app(addresses: Mapping[str, str], secret: str) -> FastAPI:
@@ -35,6 +42,9 @@ def create_app(addresses: Mapping[str, str], secret: str) -> FastAPI:
     app.add_route("/api/health", _health)
     app.add_route("/api/cli", _cli)
     app.add_route("/api/openapi.json", _openapi)
+    otlp_route = otlp.OtlpRoute()
+    for path in otlp.PATHS:
+        app.router.routes.append(Route(path, otlp_route))
     for route in api_routes():
         app.add_route(route.path, route.serve, [route.verb])
     return app
@@ -53,6 +63,7 @@ class _MatchEncodedPath:
 
 
 async def _health(request: Request) -> Response:
+    await services_of(request).call(_COLLECTOR.methods_by_name["CheckReady"], Empty())
     return JSONResponse({"status": "ok"})
 
 

@@ -1,5 +1,6 @@
 """What every route needs from a request."""
 
+from collections.abc import Callable
 from urllib.parse import unquote
 
 from starlette.requests import Request
@@ -7,6 +8,7 @@ from starlette.requests import Request
 from evalkit.domain.defaults import MAX_BODY_BYTES
 from evalkit.domain.errors import TooLarge, Unauthenticated
 from evalkit.rpc.channel import Services
+from evalkit.rpc.otlp_replies import token_in
 
 _MAX_TOKEN = 4096
 
@@ -18,19 +20,22 @@ def services_of(request: Request) -> Services:
 
 def bearer_token(request: Request) -> str:
     """The services check the token; this only spares them the requests that have none."""
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not 0 < len(token.strip()) <= _MAX_TOKEN:
+    token = token_in(request.headers.get("authorization", ""))
+    if not 0 < len(token) <= _MAX_TOKEN:
         raise Unauthenticated(
             "no token was sent; run `evalkit login`, or send `authorization: Bearer <token>`"
         )
-    return token.strip()
+    return token
 
 
 def path_values(request: Request) -> dict[str, str]:
     return {name: unquote(value) for name, value in request.path_params.items()}
 
 
-async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
+async def read_body(
+    request: Request, limit: int = MAX_BODY_BYTES, on_part: Callable[[int], None] | None = None
+) -> bytes:
+    """`on_part` is told the size of each part as it arrives, and may refuse it."""
     refusal = TooLarge(f"the body is over the limit of {limit >> 20} MiB; send less at a time")
     if int(request.headers.get("content-length", 0)) > limit:
         raise refusal
@@ -39,5 +44,7 @@ async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
         size += len(part)
         if size > limit:
             raise refusal
+        if on_part:
+            on_part(len(part))
         parts.append(part)
     return b"".join(parts)

@@ -1,0 +1,53 @@
+"""Bounds the exports that are in memory at once."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from evalkit.domain.errors import Unavailable
+
+WORKING = 16
+WAITING = 224
+THREADS = WORKING + WAITING + 16
+"""A server with this many always has one free to refuse with, so no queue forms before it."""
+
+_WAIT_SECONDS = 5
+_BYTES = 128 << 20
+_OVERLOADED = "the collector is overloaded; send the export again shortly"
+
+
+class Admission:
+    def __init__(self) -> None:
+        self._present = threading.BoundedSemaphore(WORKING + WAITING)
+        self._working = threading.BoundedSemaphore(WORKING)
+        self._room = threading.Condition()
+        self._bytes = 0
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Take it before reading the body."""
+        if not self._present.acquire(blocking=False):
+            raise Unavailable(_OVERLOADED)
+        try:
+            if not self._working.acquire(timeout=_WAIT_SECONDS):
+                raise Unavailable(_OVERLOADED)
+            try:
+                yield
+            finally:
+                self._working.release()
+        finally:
+            self._present.release()
+
+    @contextmanager
+    def room_for(self, size: int) -> Iterator[None]:
+        """Take it before parsing, which needs several times the body's size."""
+        with self._room:
+            if not self._room.wait_for(lambda: self._bytes + size <= _BYTES, _WAIT_SECONDS):
+                raise Unavailable(_OVERLOADED)
+            self._bytes += size
+        try:
+            yield
+        finally:
+            with self._room:
+                self._bytes -= size
+                self._room.notify_all()

@@ -1,0 +1,137 @@
+"""Background work: the backlog of long sessions, and re-reading history."""
+
+import logging
+import threading
+import time
+
+from sqlalchemy import delete, func, or_, select, update
+
+from evalkit.collector.ingest.assembler import Assembler, edition, lock_for
+from evalkit.collector.ingest.refusals import Refusals
+from evalkit.domain.errors import Unavailable
+from evalkit.domain.times import SECOND
+from evalkit.services.prices import Prices
+from evalkit.storage.database import Database, Record
+from evalkit.storage.tables.agents import agents
+from evalkit.storage.tables.sessions import backlog, chunks, rereads
+
+log = logging.getLogger(__name__)
+
+_IDLE_SECONDS = 0.5
+_RETRY_AFTER = 600 * SECOND
+_REREAD_BATCH = 200
+
+_NEXT_DUE = select(backlog).order_by(backlog.c.due_at).limit(100)
+_REREADS = select(rereads, agents.c.mapping_version.label("wanted_version")).join(
+    agents, agents.c.id == rereads.c.agent_id
+)
+
+
+class Upkeep:
+    """All of its state is in SQL, so it resumes after a crash and replicas can share the work."""
+
+    def __init__(self, database: Database, assembler: Assembler, refusals: Refusals) -> None:
+        self._database = database
+        self._assembler = assembler
+        self._refusals = refusals
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="upkeep")
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._assembler.backlog_grew.set()
+        self._thread.join()
+        self._refusals.save()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            self._assembler.backlog_grew.clear()
+            began = time.monotonic()
+            try:
+                self._refusals.save()
+                pause = self._clear_backlog()
+                if self._reread():
+                    pause = 0
+            except Unavailable:
+                pause = _IDLE_SECONDS
+            except Exception:
+                log.exception("background assembly failed")
+                self._stopping.wait(60)
+                continue
+            # Resting as long as it worked leaves at least half of the time to exports.
+            rest = min(time.monotonic() - began, _IDLE_SECONDS) + 0.01
+            self._stopping.wait(rest)
+            self._assembler.backlog_grew.wait(max(pause - rest, 0))
+
+    def _clear_backlog(self) -> float:
+        """Assemble what is due, and return the seconds until more may be."""
+        with self._database.read() as connection:
+            entries = connection.execute(_NEXT_DUE).all()
+        for entry in entries:
+            if (wait := (entry.due_at - time.time_ns()) / SECOND) > 0:
+                return min(wait, _IDLE_SECONDS)
+            if not self._stopping.is_set():
+                self._assemble(entry)
+        return 0 if entries else _IDLE_SECONDS
+
+    def _assemble(self, entry: Record) -> None:
+        this = [column == entry._mapping[column.name] for column in backlog.primary_key]
+        try:
+            with self._database.write(lock_for(entry.agent_id)) as connection:
+                if connection.execute(delete(backlog).where(*this)).rowcount:
+                    assembly = self._assembler.begin(connection, entry.agent_id)
+                    if entry.is_session:
+                        assembly.redo([], [entry.key.decode()])
+                    else:
+                        assembly.redo([entry.key])
+        except Unavailable:
+            raise
+        except Exception:
+            log.exception("a session could not be assembled; it will be tried again")
+            later = time.time_ns() + _RETRY_AFTER
+            with self._database.write() as connection:
+                connection.execute(update(backlog).where(*this).values(due_at=later))
+
+    def _reread(self) -> bool:
+        """Take each agent that is behind one batch further; return whether there was any."""
+        with self._database.read() as connection:
+            behind = or_(
+                rereads.c.cursor.is_not(None),
+                rereads.c.mapping_version != agents.c.mapping_version,
+                rereads.c.edition != edition(Prices.load(connection)),
+            )
+            agent_ids = connection.scalars(_REREADS.where(behind)).all()
+        for agent_id in agent_ids:
+            if not self._stopping.is_set():
+                self._reread_batch(agent_id)
+        return bool(agent_ids)
+
+    def _reread_batch(self, agent_id: int) -> None:
+        this, held = rereads.c.agent_id == agent_id, chunks.c.agent_id == agent_id
+        with self._database.write(lock_for(agent_id)) as connection:
+            state = connection.execute(_REREADS.where(this)).one()
+            wanted = (state.wanted_version, edition(Prices.load(connection)))
+            cursor, done, total = state.cursor, state.traces_done, state.traces_total
+            if (state.mapping_version, state.edition) != wanted:
+                count = select(func.count(chunks.c.trace_id.distinct())).where(held)
+                cursor, done, total = b"", 0, connection.scalar(count)
+            if cursor is None:
+                return
+            following = select(chunks.c.trace_id).where(held, chunks.c.trace_id > cursor).distinct()
+            trace_ids = connection.scalars(
+                following.order_by(chunks.c.trace_id).limit(_REREAD_BATCH)
+            ).all()
+            self._assembler.begin(connection, agent_id).redo(trace_ids)
+            done += len(trace_ids)
+            connection.execute(
+                update(rereads)
+                .where(this)
+                .values(
+                    mapping_version=wanted[0],
+                    edition=wanted[1],
+                    cursor=trace_ids[-1] if len(trace_ids) == _REREAD_BATCH else None,
+                    traces_done=done,
+                    traces_total=max(total, done),
+                )
+            )

@@ -1,0 +1,1 @@
+"""Mappings: the rules that say what a span's attributes mean."""

@@ -1,0 +1,1 @@
+"""OTLP's encodings, and the spans inside them."""

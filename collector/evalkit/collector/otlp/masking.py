@@ -1,0 +1,56 @@
+"""Masks credential headers among attributes, so that they are never stored."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+
+MASK = "[masked]"
+
+_NAMES = r"authorization|cookie|api[-_]?key|(?:auth|access|security|session)[-_]token"
+_CREDENTIAL = re.compile(rf"(?:{_NAMES})$", re.IGNORECASE)
+# Attributes that hold a set of headers, or a call's options with headers among them.
+_CARRIER = re.compile(r"(?:headers|invocation_parameters|model[._]parameters)$", re.IGNORECASE)
+_HINTS = ("authorization", "cookie", "key", "-token", "_token")
+# A name and its quoted value as JSON or Python writes them, or a line of an HTTP message.
+_QUOTED = re.compile(
+    rf"""((?:{_NAMES})["']\s{{0,9}}[:,]\s{{0,9}}\[?\s{{0,9}}b?(["']))(?:\\.|(?!\2)[^\\])*+""",
+    re.IGNORECASE,
+)
+_LINE = re.compile(rf"^([\w-]{{0,40}}(?:{_NAMES}): ?).+", re.IGNORECASE | re.MULTILINE)
+
+
+@lru_cache(maxsize=4096)
+def may_hold_credentials(key: str) -> bool:
+    tail = key[-40:]
+    return bool(_CREDENTIAL.search(tail) or _CARRIER.search(tail))
+
+
+def mask_attributes(attributes: Iterable[KeyValue]) -> bool:
+    """Return whether anything changed."""
+    changed = [mask_attribute(pair) for pair in attributes if may_hold_credentials(pair.key[-40:])]
+    return any(changed)
+
+
+def mask_attribute(attribute: KeyValue) -> bool:
+    if _is_credential(attribute.key[-40:]):
+        attribute.value.string_value = MASK
+        return True
+    return _mask_inside(attribute.value)
+
+
+@lru_cache(maxsize=4096)
+def _is_credential(key: str) -> bool:
+    return bool(_CREDENTIAL.search(key))
+
+
+def _mask_inside(value: AnyValue) -> bool:
+    if text := value.string_value:
+        if not any(map(text.lower().__contains__, _HINTS)):
+            return False
+        masked = _LINE.sub(rf"\1{MASK}", _QUOTED.sub(rf"\1{MASK}", text))
+        value.string_value = masked
+        return masked != text
+    changed = [_mask_inside(item) for item in value.array_value.values]
+    return mask_attributes(value.kvlist_value.values) or any(changed)

@@ -1,0 +1,1 @@
+"""The read path: runs, trajectories, usage and diagnosis."""

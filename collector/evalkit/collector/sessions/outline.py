@@ -1,0 +1,189 @@
+"""Which model calls and tool runs a session's spans record, each counted once.
+
+The listed totals and the trajectory are both made from this outline, so they agree.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import msgspec
+
+from evalkit.collector.mapping.engine import AGENT, MODEL, TOOL
+from evalkit.collector.sessions.digest import Facts, by_end, by_start
+from evalkit.collector.sessions.tree import top_down
+
+_COUNTS = ("prompt_tokens", "completion_tokens", "cached_tokens", "cache_write_tokens", "cost_usd")
+_LABELS = ("model", "provider", "call_id")
+_MAX_SHARERS = 8
+
+
+class Outline:
+    calls: list[Facts]
+    """A model call that several spans record has facts merged from them all."""
+    tools: list[Facts]
+    inside: dict[Facts, Facts]
+    """For a sub-agent's calls and tools, the tool run that they happened in."""
+
+    def __init__(self, traces: Iterable[list[Facts]]) -> None:
+        self.calls, self.tools, self.inside = [], [], {}
+        self._spans: dict[Facts, list[Facts]] = {}
+        self._replaced: dict[Facts, Facts | None] = {}
+        for spans in traces:
+            calls = [span for span in spans if span.kind == MODEL]
+            tools = [span for span in spans if span.kind == TOOL]
+            if {span.parent for span in spans}.isdisjoint([span.id for span in calls + tools]):
+                self.calls += calls
+                self.tools += tools
+            else:
+                self._add_nested(spans)
+        if len({call.call_id for call in self.calls}) < len(self.calls):
+            self._merge_shared_responses()
+        if self.tools:
+            self._match_tools_by_id()
+        if self.inside:
+            self._drop_tool_wrappers()
+            self._settle_inside()
+
+    def spans_of(self, item: Facts) -> list[Facts]:
+        """The spans that record a call or a tool run, the most direct first."""
+        return self._spans.get(item) or [item]
+
+    def _add_nested(self, spans: list[Facts]) -> None:
+        nearest: dict[Facts | None, Facts | None] = {None: None}
+        """For each span, itself or its closest ancestor that is a model or tool span."""
+        in_tool: dict[Facts | None, Facts | None] = {None: None}
+        wrapped: list[tuple[Facts, Facts | None]] = []
+        for span, parent in top_down(spans):
+            above, tool = nearest[parent], in_tool[parent]
+            if span.kind == MODEL:
+                wrapped.append((span, above if above and above.kind == MODEL else None))
+            elif (
+                span.kind == TOOL
+                and tool
+                and above
+                and above.kind == TOOL
+                and _same_run(span, tool)
+            ):
+                self._spans[tool] = [*self.spans_of(tool)[:_MAX_SHARERS], span]
+                nearest[span], in_tool[span] = span, tool
+                continue
+            elif span.kind == TOOL:
+                self.tools.append(span)
+            if tool and span.kind in (MODEL, TOOL):
+                self.inside[span] = tool
+            nearest[span] = span if span.kind in (MODEL, TOOL) else above
+            in_tool[span] = span if span.kind == TOOL else tool
+        self._merge_wrappers(wrapped)
+
+    def _merge_wrappers(self, wrapped: list[tuple[Facts, Facts | None]]) -> None:
+        """A model span around others is the same call, or only the sum of them."""
+        within: dict[Facts | None, list[Facts]] = {}
+        for span, wrapper in reversed(wrapped):
+            if calls := within.pop(span, None):
+                last = max(calls, key=lambda call: (not call.failed, by_end(call)))
+                sums = sum(call.prompt_tokens is not None for call in calls) > 1
+                calls[calls.index(last)] = self._merged([last, span], [last] if sums else None)
+            within.setdefault(wrapper, []).extend(calls or [span])
+        self.calls += within.get(None, ())
+
+    def _merge_shared_responses(self) -> None:
+        kept: list[Facts] = []
+        places: dict[str, list[int]] = {}
+        for call in sorted(self.calls, key=by_start):
+            sharers = places.setdefault(call.call_id, [])[-_MAX_SHARERS:] if call.call_id else []
+            place = next((place for place in sharers if self._same_call(kept[place], call)), None)
+            if place is None:
+                places.setdefault(call.call_id, []).append(len(kept))
+                kept.append(call)
+            else:
+                # The span within the agent's own trace says where the call belongs.
+                kept[place] = self._merged(sorted([kept[place], call], key=lambda c: not c.parent))
+        self.calls = kept
+
+    def _same_call(self, earlier: Facts, later: Facts) -> bool:
+        """Some servers repeat response ids, so sharing one is not enough."""
+        counts = {earlier.prompt_tokens, later.prompt_tokens} - {None}
+        if later.name in {span.name for span in self.spans_of(earlier)}:
+            same_times = max(abs(earlier.start - later.start), abs(earlier.end - later.end))
+            return len(counts) <= 1 and same_times < (earlier.end - earlier.start) // 20
+        return later.start <= earlier.end or len(counts) <= 1
+
+    def _merged(self, records: list[Facts], counted: list[Facts] | None = None) -> Facts:
+        first, counted = records[0], counted or records
+        call = msgspec.structs.replace(first, issued=max((r.issued for r in counted), key=len))
+        for name in _COUNTS:
+            known = [value for r in counted if (value := getattr(r, name)) is not None]
+            setattr(call, name, max(known, default=None))
+        for name in _LABELS:
+            setattr(call, name, next((value for r in records if (value := getattr(r, name))), ""))
+        self._spans[call] = [span for r in records for span in self.spans_of(r)][:_MAX_SHARERS]
+        if tool := next((self.inside[r] for r in records if r in self.inside), None):
+            self.inside[call] = tool
+        return call
+
+    def _match_tools_by_id(self) -> None:
+        """A call's id settles the tool's name, and makes its retries and doubles one run."""
+        issued = [pair for call in self.calls for pair in call.issued]
+        names = dict(issued)
+        if len(names) < len(issued):
+            times = Counter(call_id for call_id, _ in issued)
+            names = {call_id: name for call_id, name in issued if times[call_id] == 1}
+        names.pop("", None)
+        if len({tool.call_id for tool in self.tools}) == len(self.tools) and all(
+            names.get(tool.call_id, tool.name) == tool.name for tool in self.tools
+        ):
+            return
+        runs: dict[str | Facts, list[Facts]] = {}
+        for tool in sorted(self.tools, key=by_end, reverse=True):
+            runs.setdefault(tool.call_id if tool.call_id in names else tool, []).append(tool)
+        self.tools = [self._one_run(same, names.get(same[0].call_id)) for same in runs.values()]
+
+    def _one_run(self, records: list[Facts], name: str | None) -> Facts:
+        last = records[0]
+        if len(records) == 1 and name in (None, last.name):
+            return last
+        run = msgspec.structs.replace(last, name=name or last.name)
+        self._spans[run] = [span for record in records for span in self.spans_of(record)]
+        self._replaced |= dict.fromkeys(records, run)
+        outermost = min(records, key=by_start)
+        if outermost in self.inside and self.inside[outermost] not in records:
+            self.inside[run] = self.inside[outermost]
+        return run
+
+    def _drop_tool_wrappers(self) -> None:
+        """A tool span that no model asked for, around tools that one did, only dispatches them."""
+        asked = {name for call in self.calls for _, name in call.issued}
+        has_model = {self.inside.get(call) for call in self.calls}
+        around = {self.inside.get(tool) for tool in self.tools if tool.name in asked}
+        wrappers = {t for t in self.tools if t.name not in asked and t in around} - has_model
+        self.tools = [tool for tool in self.tools if tool not in wrappers]
+        self._replaced |= {wrapper: self.inside.get(wrapper) for wrapper in wrappers}
+
+    def _settle_inside(self) -> None:
+        settled = {}
+        for item in self.calls + self.tools:
+            tool = self.inside.get(item)
+            for _ in range(_MAX_SHARERS):
+                tool = self._replaced.get(tool, tool) if tool else None
+            if tool and tool is not item and tool not in self._replaced:
+                settled[item] = tool
+        self.inside = settled
+
+
+def _same_run(inner: Facts, outer: Facts) -> bool:
+    if inner.call_id and outer.call_id:
+        return inner.call_id == outer.call_id
+    return inner.name == outer.name
+
+
+def stating_root(spans: list[Facts]) -> Facts | None:
+    """The agent span around the whole of a turn, whose input and output are the user's."""
+    agents = [span for span in spans if span.kind == AGENT]
+    if not agents:
+        return None
+    root = min(agents, key=lambda span: (bool(span.parent), span.start, -span.end, span.id))
+    if root.parent and any(
+        span.kind in (MODEL, TOOL) and not root.start <= span.start <= root.end for span in spans
+    ):
+        return None
+    return root

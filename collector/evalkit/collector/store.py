@@ -1,0 +1,149 @@
+"""The collector's SQL: one agent's chunks, traces and sessions."""
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Executable, Table, bindparam, delete, select
+
+from evalkit.collector.chunks import Chunk, Contents, unpack
+from evalkit.collector.sessions.digest import Digest, decode_digest
+from evalkit.collector.sessions.summary import Summary
+from evalkit.storage.database import MAX_KEYS, Database, Record
+from evalkit.storage.tables.sessions import backlog, chunks, sessions, traces
+
+_CHUNK_COLUMNS = ("agent_id", "trace_id", "stamp", "digest", "spans", "logs")
+
+
+class Share(NamedTuple):
+    """A row of `traces`: one session's share of one trace."""
+
+    agent_id: int
+    trace_id: bytes
+    session_id: str
+    spans: int
+    started_at: int
+    ended_at: int
+    bare: bool
+    calls: str
+
+
+class _Statements:
+    """Built once, because building a statement takes longer than running it."""
+
+    def __init__(self, database: Database) -> None:
+        def where(statement: Any, table: Table, key: str) -> Executable:
+            keyed: Executable = statement.where(
+                table.c.agent_id == bindparam("agent"), database.among(table.c[key], "keys")
+            )
+            return keyed
+
+        chunk, share = chunks.c, traces.c
+        self.digests = where(
+            select(chunk.id, chunk.trace_id, chunk.stamp, chunk.digest), chunks, "trace_id"
+        )
+        bodies = select(chunk.id, chunk.trace_id, chunk.spans, chunk.logs)
+        self.bodies_of_traces = where(bodies, chunks, "trace_id")
+        self.bodies = bodies.where(database.among(chunk.id, "keys"))
+        self.delete_chunks = delete(chunks).where(database.among(chunk.id, "keys"))
+        sizes = select(share.trace_id, share.session_id, share.spans)
+        self.shares_of_traces = where(sizes, traces, "trace_id")
+        self.shares_of_sessions = where(sizes.add_columns(share.bare), traces, "session_id")
+        self.delete_shares = where(delete(traces), traces, "trace_id")
+        self.shares_during = select(traces).where(
+            share.bare == bindparam("bare"),
+            share.agent_id == bindparam("agent"),
+            share.ended_at >= bindparam("since"),
+            share.started_at <= bindparam("until"),
+        )
+        self.session_sizes = where(
+            select(sessions.c.session_id, sessions.c.spans), sessions, "session_id"
+        )
+        self.delete_sessions = where(delete(sessions), sessions, "session_id")
+        self.defer = database.insert(backlog).on_conflict_do_nothing()
+        self.deferred = where(select(backlog.c.key), backlog, "key")
+
+
+_statements = cache(_Statements)
+
+
+class Store:
+    def __init__(self, database: Database, connection: Connection, agent_id: int) -> None:
+        self.agent_id = agent_id
+        self._database = database
+        self._connection = connection
+        self._sql = _statements(database)
+
+    def digests(self, trace_ids: Collection[bytes], stamp: int) -> Iterator[Chunk]:
+        """A digest with another stamp may have another format, so it comes back empty."""
+        for chunk_id, trace_id, its_stamp, digest in self._rows(self._sql.digests, trace_ids):
+            decoded = decode_digest(digest) if its_stamp == stamp else Digest([])
+            yield Chunk(trace_id, its_stamp, decoded, chunk_id)
+
+    def load_bodies(self, wanted: Iterable[Chunk]) -> None:
+        by_id = {chunk.id: chunk for chunk in wanted if chunk.id is not None}
+        for chunk_id, _, spans, logs in self._rows(self._sql.bodies, by_id):
+            by_id[chunk_id].spans, by_id[chunk_id].logs = spans, logs
+
+    def contents(self, trace_ids: Collection[bytes]) -> Iterator[Contents]:
+        stored: dict[bytes, list[Record]] = {}
+        for row in sorted(self._rows(self._sql.bodies_of_traces, trace_ids), key=lambda r: r.id):
+            stored.setdefault(row.trace_id, []).append(row)
+        return (unpack(trace_id, rows) for trace_id, rows in stored.items())
+
+    def add_chunks(self, new: Iterable[Chunk]) -> None:
+        agent = self.agent_id
+        rows = [(agent, c.trace_id, c.stamp, c.encoded_digest, c.spans, c.logs) for c in new]
+        self._database.insert_rows(self._connection, chunks, _CHUNK_COLUMNS, rows)
+
+    def delete_chunks(self, ids: Collection[int]) -> None:
+        self._run(self._sql.delete_chunks, ids)
+
+    def shares_of_traces(self, trace_ids: Collection[bytes]) -> list[Record]:
+        """The trace id, the session id and the number of spans."""
+        return self._rows(self._sql.shares_of_traces, trace_ids)
+
+    def shares_of_sessions(self, session_ids: Collection[str]) -> list[Record]:
+        """The trace id, the session id, the number of spans and whether the trace is bare."""
+        return self._rows(self._sql.shares_of_sessions, session_ids)
+
+    def shares_during(self, since: int, until: int, bare: bool) -> list[Share]:
+        values = {"agent": self.agent_id, "since": since, "until": until, "bare": bare}
+        return [Share(*row) for row in self._connection.execute(self._sql.shares_during, values)]
+
+    def replace_shares(self, old_trace_ids: Collection[bytes], new: list[Share]) -> None:
+        self._run(self._sql.delete_shares, old_trace_ids)
+        self._database.insert_rows(self._connection, traces, Share._fields, new)
+
+    def session_sizes(self, session_ids: Collection[str]) -> dict[str, int]:
+        return {row[0]: row[1] for row in self._rows(self._sql.session_sizes, session_ids)}
+
+    def replace_sessions(self, old_ids: Collection[str], new: list[Summary]) -> None:
+        self._run(self._sql.delete_sessions, old_ids)
+        self._database.insert_rows(self._connection, sessions, Summary._fields, new)
+
+    def defer(self, key: bytes | str, due_at: int) -> None:
+        """Put a trace (by bytes) or a session (by text) in the backlog, unless it is there."""
+        row = {"agent_id": self.agent_id, "is_session": isinstance(key, str), "due_at": due_at}
+        self._connection.execute(self._sql.defer, row | {"key": _as_bytes(key)})
+
+    def deferred(self, keys: Collection[bytes | str]) -> set[bytes | str]:
+        """Those of the traces and sessions that are in the backlog."""
+        by_bytes = {_as_bytes(key): key for key in keys}
+        return {by_bytes[row.key] for row in self._rows(self._sql.deferred, by_bytes)}
+
+    def _rows(self, statement: Executable, keys: Collection[Any]) -> list[Record]:
+        return [row for result in self._run(statement, keys) for row in result.all()]
+
+    def _run(self, statement: Executable, keys: Collection[Any]) -> list[Any]:
+        listed = list(keys)
+        return [
+            self._connection.execute(
+                statement, {"agent": self.agent_id, "keys": listed[start : start + MAX_KEYS]}
+            )
+            for start in range(0, len(listed), MAX_KEYS)
+        ]
+
+
+def _as_bytes(key: bytes | str) -> bytes:
+    return key.encode() if isinstance(key, str) else key

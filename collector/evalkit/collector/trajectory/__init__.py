@@ -1,0 +1,1 @@
+"""From a session's spans to its ATIF trajectory. No I/O."""
