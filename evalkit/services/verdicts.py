@@ -8,13 +8,14 @@ from sqlalchemy import Connection, bindparam, delete, select
 
 from evalkit.domain.errors import Invalid
 from evalkit.domain.jsontext import Json, storable
-from evalkit.evaluators.judge import TOKEN_COUNTS, Judge, JudgeSettings
+from evalkit.evaluators.judge import TOKEN_COUNTS, Judge, JudgeSettings, total
 from evalkit.evaluators.questions import Verdict
 from evalkit.rpc.v1 import judges_pb2 as pb
 from evalkit.services import access
 from evalkit.services.callers import Caller
 from evalkit.services.judges import provider_key
 from evalkit.services.keys import Keys
+from evalkit.services.prices import Prices
 from evalkit.storage.database import Database
 from evalkit.storage.tables.judges import verdicts
 
@@ -115,7 +116,12 @@ class _Cache:
             )
             with self._database.write() as connection:
                 connection.execute(statement.on_conflict_do_nothing())
-        return None
+        with self._database.read() as connection:
+            prices = Prices.load(connection)
+        # Call by call, since some prices rise with the size of the prompt.
+        costs = [prices.cost(model, "", time.time_ns(), *map(c.get, TOKEN_COUNTS)) for c in calls]
+        cost: float | None = total(costs)
+        return cost
 
     async def find(self, key: str) -> Verdict | None:
         return await asyncio.to_thread(self.get, key)

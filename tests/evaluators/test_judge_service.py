@@ -64,6 +64,15 @@ def test_rescoring_an_unchanged_run_costs_nothing(api, agent, model):
     assert len(model.requests) == 4
 
 
+def test_the_server_prices_the_judge_even_when_it_gives_no_verdict(api, agent, model):
+    assert judged(api, agent, model, name=unique("unpriced")).judge.cost_usd is None
+    one_call = 100 * 2.5e-6 + 20 * 10e-6
+    assert judged(api, agent, model, name="gpt-4o").judge.cost_usd == pytest.approx(one_call)
+    model.script += ["Hm.", "Hm."]
+    broken = judged(api, agent, model, answer="Later.", name="gpt-4o")
+    assert broken.judge.cost_usd == pytest.approx(2 * one_call)
+
+
 def test_a_broken_reply_is_not_cached(api, agent, model):
     model.script += ["Hm.", "Hm."]
     assert isinstance(judged(api, agent, model), Errored)
