@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from tests.support import postgresql
 from tests.support.cli import Cli
 from tests.support.server import Server, unique
+from tests.support.spans import Traced
 
 settings.register_profile(
     "seeded",
@@ -102,3 +103,11 @@ def cli(api):
 def agent(api):
     """The reference of a new code-driven agent."""
     return api.post("/api/agents", {"name": unique("agent")})["ref"]
+
+
+@pytest.fixture
+def traced(api, agent):
+    """A new agent, with a client that exports spans to it and reads its runs."""
+    traced = Traced(api, agent)
+    yield traced
+    traced.http.close()
