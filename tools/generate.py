@@ -53,12 +53,15 @@ def generated() -> Iterator[tuple[Path, bytes]]:
 
     # Imported only now, because they load the code that was written above.
     from evalkit.collector.mapping import document as mapping
+    from evalkit.datasets.schemas import schemas
     from evalkit.domain.atif_shapes import accepted_schema
     from evalkit.evaluators.custom import custom_evaluator_schema
     from evalkit.gateway.openapi import openapi
 
     yield ROOT / "contracts/openapi.json", pretty(openapi())
     yield ROOT / "contracts/mapping.json", pretty(mapping.json_schema())
+    for kind, schema in schemas().items():
+        yield ROOT / f"contracts/{kind}-file.json", pretty(schema)
     yield ROOT / "contracts/atif-accepted.json", pretty(accepted_schema())
     yield ROOT / "contracts/custom-evaluator.json", pretty(custom_evaluator_schema())
 

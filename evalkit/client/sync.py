@@ -1,17 +1,16 @@
 """Publishes dataset folders to a workspace."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from evalkit.client.api import Api
 from evalkit.client.dataset_files import LocalDataset, folder_of, read_datasets
+from evalkit.client.fixtures import Say, check_local, upload_missing
+from evalkit.client.lint import located
 from evalkit.client.project import Project
 from evalkit.domain.cases import split_reference
 from evalkit.domain.errors import Invalid
 from evalkit.domain.jsontext import Json
-from evalkit.domain.problems import Problem, Problems
-
-Say = Callable[[str], None]
-"""Is told of slow steps, a line at a time."""
+from evalkit.domain.problems import Problems
 
 
 def sync_for_run(api: Api, project: Project, reference: str, say: Say) -> list[Json]:
@@ -42,8 +41,12 @@ def sync(
     allow_empty: bool = False,
 ) -> list[Json]:
     """The changes to each dataset, as `POST /api/sync` reports them. All are made, or none."""
-    if problems := [problem for dataset in datasets for problem in dataset.problems]:
+    local = check_local(project, datasets)
+    problems = [problem for dataset in datasets for problem in dataset.problems]
+    if problems := problems + local.absent + local.wrong:
         raise Problems(problems)
+    if not dry_run:
+        upload_missing(api, local.files, say)
     body: Json = {"workspace": workspace, "datasets": [dataset.upload() for dataset in datasets]}
     options = {"actor": actor, "dry_run": dry_run, "allow_empty": allow_empty}
     try:
@@ -54,12 +57,6 @@ def sync(
             raise Problems(problems) from None
         raise
     return changes
-
-
-def located(datasets: Sequence[LocalDataset], found: list[Json]) -> list[Problem]:
-    """The server's problems, each at its file and line."""
-    by_name = {dataset.name: dataset for dataset in datasets}
-    return [by_name[p["dataset"]].problem(p["case_id"], p["place"], p["message"]) for p in found]
 
 
 def describe(changes: Json) -> str:

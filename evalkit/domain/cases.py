@@ -73,3 +73,9 @@ def split_reference(text: str) -> tuple[str, str]:
     name, _, first = before.partition("/")
     workspace, _, second = after.partition("/")
     return name + at + workspace, f"{first}/{second}".strip("/")
+
+
+def filled(fields: Json) -> Json:
+    """A case's fields without those that it leaves out, as its author would write them."""
+    kept = ("input", "expected")
+    return {k: v for k, v in fields.items() if v or (k in kept and v is not None)}

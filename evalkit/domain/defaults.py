@@ -5,3 +5,5 @@ GRPC_PORT = 4317
 
 MAX_BODY_BYTES = 64 << 20
 """Of an API request, and of an OTLP export after inflating."""
+
+MAX_FIXTURE_BYTES = 2 << 30

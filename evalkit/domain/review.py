@@ -1,6 +1,7 @@
 """Review states, and how a case in a promotion source stands to its twin in the target."""
 
 import hashlib
+import shlex
 from collections.abc import Mapping
 
 from evalkit.domain import jsontext
@@ -39,3 +40,10 @@ def review_hash(content_hash: str, overlay_hashes: Mapping[str, str]) -> str:
         return content_hash
     shown = jsontext.dumps([content_hash, overlay_hashes], sort_keys=True)
     return hashlib.sha256(shown).hexdigest()
+
+
+def stale_message(dataset: str, case_id: str) -> str:
+    return (
+        f'"{case_id}" or one of its overlays has changed since you saw it, so nothing was '
+        f"recorded; look again with `evalkit review show {dataset} {shlex.quote(case_id)}`"
+    )

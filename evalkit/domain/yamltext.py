@@ -230,3 +230,21 @@ def _extent(value: Any) -> tuple[int, int]:
     items = [*value, *value.values()] if isinstance(value, dict) else value
     extents = [_extent(item) for item in items]
     return 16 + sum(size for size, _ in extents), 1 + max((h for _, h in extents), default=0)
+
+
+class _Writer(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _write_text(writer: _Writer, text: str) -> yaml.ScalarNode:
+    style = "|" if "\n" in text else "" if isinstance(scalar(text), str) else "'"
+    return writer.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Writer.add_representer(str, _write_text)
+
+
+def dumps(value: Any) -> str:
+    """YAML that `YamlFile`, and other readers too, read back as this JSON value."""
+    return yaml.dump(value, Dumper=_Writer, sort_keys=False, allow_unicode=True, width=100)

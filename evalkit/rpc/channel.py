@@ -1,6 +1,8 @@
 """Calls internal services from asyncio."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import grpc
@@ -13,6 +15,8 @@ from evalkit.rpc.catalog import path_of
 
 SECRET_KEY = "x-evalkit-secret"
 TOKEN_KEY = "x-evalkit-token-bin"
+
+_TRANSFER_SECONDS = 3600
 
 # Sizes are limited where requests enter; a trajectory may be far larger than gRPC's 4 MB default.
 CHANNEL_OPTIONS = [
@@ -43,18 +47,53 @@ class Services:
 
     async def call(self, method: MethodDescriptor, request: Message, token: str = "") -> Any:
         """Call as the owner of `token`. A refusal is raised as the service's own error."""
+        try:
+            return await self._stub(method, "unary_unary")(request, metadata=self._metadata(token))
+        except grpc.aio.AioRpcError as failure:
+            raise status.error_from(failure) from None
+
+    async def upload(
+        self, method: MethodDescriptor, requests: AsyncIterator[Message], token: str
+    ) -> Any:
+        stub = self._stub(method, "stream_unary")
+        call = stub(metadata=self._metadata(token), timeout=_TRANSFER_SECONDS)
+        try:
+            # A write fails once the service has refused, and the reply then says why.
+            with suppress(asyncio.InvalidStateError, grpc.aio.AioRpcError):
+                async for request in requests:
+                    await call.write(request)
+                await call.done_writing()
+            return await call
+        except grpc.aio.AioRpcError as failure:
+            raise status.error_from(failure) from None
+        finally:
+            call.cancel()
+
+    async def download(
+        self, method: MethodDescriptor, request: Message, token: str
+    ) -> AsyncGenerator[Any, None]:
+        stub = self._stub(method, "unary_stream")
+        call = stub(request, metadata=self._metadata(token), timeout=_TRANSFER_SECONDS)
+        try:
+            async for reply in call:
+                yield reply
+        except grpc.aio.AioRpcError as failure:
+            raise status.error_from(failure) from None
+        finally:
+            call.cancel()
+
+    def _stub(self, method: MethodDescriptor, kind: str) -> Any:
         if (stub := self._stubs.get(method.full_name)) is None:
             channel = self._channels[self._addresses[method.containing_service.full_name]]
-            stub = self._stubs[method.full_name] = channel.unary_unary(
+            stub = self._stubs[method.full_name] = getattr(channel, kind)(
                 path_of(method),
                 message_class(method.input_type).SerializeToString,
                 message_class(method.output_type).FromString,
             )
-        metadata = ((SECRET_KEY, self._secret), (TOKEN_KEY, token.encode()))
-        try:
-            return await stub(request, metadata=metadata)
-        except grpc.aio.AioRpcError as failure:
-            raise status.error_from(failure) from None
+        return stub
+
+    def _metadata(self, token: str) -> tuple[tuple[str, str | bytes], ...]:
+        return (SECRET_KEY, self._secret), (TOKEN_KEY, token.encode())
 
     async def close(self) -> None:
         for channel in self._channels.values():

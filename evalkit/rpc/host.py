@@ -2,7 +2,7 @@
 
 import hmac
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -23,6 +23,7 @@ class Host:
     """The call `CreateAgent` is served by a method `create_agent(request, caller)`.
 
     A method raises an `EvalkitError` to refuse. A public call's method is given no caller.
+    A stream is an iterator, taken or returned.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class Host:
     ) -> None:
         self._authenticate = authenticate
         self._secret = secret.encode()
+        self._transfers = ThreadPoolExecutor(threads)
         self._server = grpc.server(
             ThreadPoolExecutor(threads), options=CHANNEL_OPTIONS, maximum_concurrent_rpcs=2048
         )
@@ -52,20 +54,38 @@ class Host:
         serve = getattr(service, re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower())
         access = access_of(method)
 
+        def start(request: Any, context: grpc.ServicerContext) -> Any:
+            metadata: dict[str, Any] = dict(context.invocation_metadata())
+            if not hmac.compare_digest(metadata.get(SECRET_KEY, "").encode(), self._secret):
+                raise Forbidden("this port is internal; use the HTTP API")
+            if access == ACCESS_PUBLIC:
+                return serve(request)
+            token = metadata.get(TOKEN_KEY, b"").decode()
+            return serve(request, self._authenticate(token, access == ACCESS_ADMIN))
+
         def handle(request: Any, context: grpc.ServicerContext) -> Any:
             try:
-                metadata: dict[str, Any] = dict(context.invocation_metadata())
-                if not hmac.compare_digest(metadata.get(SECRET_KEY, "").encode(), self._secret):
-                    raise Forbidden("this port is internal; use the HTTP API")
-                if access == ACCESS_PUBLIC:
-                    return serve(request)
-                token = metadata.get(TOKEN_KEY, b"").decode()
-                return serve(request, self._authenticate(token, access == ACCESS_ADMIN))
+                return start(request, context)
             except Exception as error:
                 status.abort(context, error)
 
-        return grpc.unary_unary_rpc_method_handler(
-            handle,
+        def handle_download(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
+            try:
+                yield from start(request, context)
+            except Exception as error:
+                status.abort(context, error)
+
+        codecs: Any = (
             message_class(method.input_type).FromString,
             message_class(method.output_type).SerializeToString,
         )
+        if method.server_streaming:
+            return grpc.unary_stream_rpc_method_handler(self._apart(handle_download), *codecs)
+        if method.client_streaming:
+            return grpc.stream_unary_rpc_method_handler(self._apart(handle), *codecs)
+        return grpc.unary_unary_rpc_method_handler(handle, *codecs)
+
+    def _apart(self, handle: Any) -> Any:
+        """A transfer holds its thread for as long as a slow client takes, so it has other ones."""
+        handle.experimental_thread_pool = self._transfers
+        return handle

@@ -28,6 +28,8 @@ _MAX_MESSAGE_BYTES = 2000
 
 def abort(context: grpc.ServicerContext, error: Exception) -> NoReturn:
     """Only the server's own faults are logged, and their text stays out of the reply."""
+    if isinstance(error, grpc.RpcError) and not context.is_active():
+        error = Unavailable("the caller went away in the middle of a stream")
     if not isinstance(error, EvalkitError):
         log.error("a call failed", exc_info=error)
         error = EvalkitError("the server failed; its log has the cause")
@@ -42,4 +44,6 @@ def code_of(error: EvalkitError) -> grpc.StatusCode:
 def error_from(failure: grpc.aio.AioRpcError) -> EvalkitError:
     if failure.code() in (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.CANCELLED):
         return Unavailable("the server is busy or stopping; try again shortly")
+    if failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+        return Unavailable("the transfer took too long; try again on a faster connection")
     return error_for(_STATUSES.get(failure.code(), 500), failure.details() or "")

@@ -28,6 +28,7 @@ class Settings:
     grpc_port: int
     login_lifetime: int
     database_url: str = field(repr=False)
+    blob_url: str = field(repr=False)
     secret_key: str = field(repr=False)
     admin_password: str | None = field(repr=False)
 
@@ -52,6 +53,7 @@ class Settings:
             grpc_port=grpc_port,
             login_lifetime=_login_lifetime(),
             database_url=database_url,
+            blob_url=os.environ.get("EVALKIT_BLOB_URL") or (data_dir / "blobs").as_uri(),
             secret_key=secret_key,
             admin_password=os.environ.get("EVALKIT_ADMIN_PASSWORD") or None,
         )

@@ -1,9 +1,9 @@
 """Who may do what in a workspace."""
 
-from sqlalchemy import ColumnElement, Connection, bindparam, or_, select, true
+from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select, true
 
-from evalkit.domain.errors import Forbidden, NotFound
-from evalkit.domain.names import Ref
+from evalkit.domain.errors import Conflict, Forbidden, NotFound
+from evalkit.domain.names import Ref, check_name
 from evalkit.services.callers import Caller
 from evalkit.storage.database import Record
 from evalkit.storage.tables.agents import agents
@@ -62,6 +62,14 @@ def readable_by(caller: Caller) -> ColumnElement[bool]:
     return or_(workspaces.c.owner_id == caller.user_id, workspaces.c.id.in_(joined))
 
 
+def listed_in(connection: Connection, caller: Caller, name: str) -> ColumnElement[bool]:
+    """A condition on `workspaces`: the one named, or with no name all that are `readable_by`."""
+    if not name:
+        return readable_by(caller)
+    found: int = find_workspace(connection, caller, name, *ANY_ROLE).id
+    return workspaces.c.id == found
+
+
 def find_agent(connection: Connection, caller: Caller, ref: str, *roles: str) -> Record:
     """A row of `AGENTS`, if the caller holds one of `roles` (by default any) in its workspace."""
     name, workspace_name = parsed = Ref.parse(ref, caller.username)
@@ -73,6 +81,22 @@ def find_agent(connection: Connection, caller: Caller, ref: str, *roles: str) ->
             f"`evalkit agents create {name} --workspace {workspace_name}`"
         )
     return agent
+
+
+def require_active(agent: Record) -> Record:
+    """An archived agent can be read, but takes nothing new."""
+    if agent.archived_at is not None:
+        ref = ref_of(agent)
+        raise Conflict(f'agent "{ref}" is archived; see `evalkit agents restore {ref}`')
+    return agent
+
+
+def check_free_name(connection: Connection, name: str, noun: str) -> None:
+    """Users and workspaces share their names, which must differ in more than case."""
+    same = func.lower(workspaces.c.name) == check_name(name, noun).lower()
+    if taken := connection.execute(select(workspaces).where(same)).first():
+        holder = "workspace" if taken.owner_id is None else "user"
+        raise Conflict(f'there is already a {holder} "{taken.name}"; choose another name')
 
 
 def ref_of(row: Record) -> str:

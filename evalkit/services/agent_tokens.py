@@ -24,6 +24,7 @@ class TokenService:
             raise Invalid(f"a token's name may have {_MAX_NAME} characters at most")
         with self._database.write() as connection:
             agent = access.find_agent(connection, caller, request.agent, access.WRITER)
+            access.require_active(agent)
             token, row = mint(connection, caller.user_id, request.name, agent_id=agent.id)
         return pb.AgentToken(
             id=row.id,

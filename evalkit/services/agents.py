@@ -7,23 +7,28 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import Connection, update
 
+from evalkit.client.capabilities import fetch_capabilities
+from evalkit.domain import jsontext
 from evalkit.domain.errors import Conflict, Forbidden, Invalid
 from evalkit.domain.names import check_choice, check_name
 from evalkit.rpc.v1 import agents_pb2 as pb
 from evalkit.services import access
 from evalkit.services.callers import Caller
+from evalkit.services.keys import Keys
 from evalkit.services.mapping_versions import DEFAULT_MAPPING, CheckMapping, activate_mapping
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.agents import agents
 from evalkit.storage.tables.identity import workspaces
 
 OTEL, ATIF = "otel", "atif"
+_MAX_URL = 2000
 _PROVIDES = {"thinking": False, "artifacts": False, "workspace": False}
 
 
 class AgentService:
-    def __init__(self, database: Database, check_mapping: CheckMapping) -> None:
+    def __init__(self, database: Database, keys: Keys, check_mapping: CheckMapping) -> None:
         self._database = database
+        self._keys = keys
         self._check_mapping = check_mapping
 
     def create_agent(self, request: pb.CreateAgentRequest, caller: Caller) -> pb.Agent:
@@ -39,6 +44,7 @@ class AgentService:
                     name=check_name(request.name, "agent"),
                     trajectory_source=_source(source, request.mapping),
                     harness_url=checked_url(request.harness_url, caller, workspace.owner_id),
+                    api_key=stored_key(self._keys, request.api_key, workspace.owner_id),
                     provides=_provides(_PROVIDES, request.provides),
                     mapping_version=0,
                     created_at=time.time_ns(),
@@ -54,13 +60,11 @@ class AgentService:
             return _reload(connection, agent_id)
 
     def list_agents(self, request: pb.ListAgentsRequest, caller: Caller) -> pb.ListAgentsResponse:
-        query = access.AGENTS.where(access.readable_by(caller), agents.c.archived_at.is_(None))
+        query = access.AGENTS
+        if not request.archived:
+            query = query.where(agents.c.archived_at.is_(None))
         with self._database.read() as connection:
-            if request.workspace:
-                found = access.find_workspace(
-                    connection, caller, request.workspace, *access.ANY_ROLE
-                )
-                query = query.where(workspaces.c.id == found.id)
+            query = query.where(access.listed_in(connection, caller, request.workspace))
             rows = connection.execute(query.order_by(workspaces.c.name, agents.c.name))
             return pb.ListAgentsResponse(agents=map(_message, rows))
 
@@ -71,6 +75,7 @@ class AgentService:
     def edit_agent(self, request: pb.EditAgentRequest, caller: Caller) -> pb.Agent:
         with self._database.write("agents") as connection:
             agent = access.find_agent(connection, caller, request.agent, access.WRITER)
+            access.require_active(agent)
             source = request.trajectory_source or agent.trajectory_source
             changes: dict[str, Any] = {
                 "trajectory_source": _source(source, request.mapping),
@@ -78,10 +83,46 @@ class AgentService:
             }
             if request.HasField("harness_url"):
                 changes["harness_url"] = checked_url(request.harness_url, caller, agent.owner_id)
+            if request.HasField("api_key"):
+                changes["api_key"] = stored_key(self._keys, request.api_key, agent.owner_id)
             connection.execute(update(agents).where(agents.c.id == agent.id).values(changes))
             if request.mapping:
                 activate_mapping(connection, caller, agent.id, self._check_mapping(request.mapping))
             return _reload(connection, agent.id)
+
+    def archive_agent(self, request: pb.AgentRequest, caller: Caller) -> pb.Agent:
+        return self._set_archived(request.agent, caller, True)
+
+    def restore_agent(self, request: pb.AgentRequest, caller: Caller) -> pb.Agent:
+        return self._set_archived(request.agent, caller, False)
+
+    def get_capabilities(self, request: pb.AgentRequest, caller: Caller) -> pb.HarnessCapabilities:
+        with self._database.read() as connection:
+            agent = access.require_active(access.find_agent(connection, caller, request.agent))
+        owner = f'agent "{access.ref_of(agent)}"'
+        if not agent.harness_url:
+            raise Conflict(f"{owner} is code-driven, so it has no Harness API to ask")
+        if agent.owner_id is not None:
+            raise Conflict(f"the server never calls a personal agent; ask {agent.harness_url}")
+        found = fetch_capabilities(agent.harness_url, self._keys.decrypt(agent.api_key, owner))
+        return pb.HarnessCapabilities(document=jsontext.dumps(found))
+
+    def _set_archived(self, ref: str, caller: Caller, archived: bool) -> pb.Agent:
+        with self._database.write("agents") as connection:
+            agent = access.find_agent(connection, caller, ref, access.WRITER)
+            since = (agent.archived_at or time.time_ns()) if archived else None
+            connection.execute(update(agents).filter_by(id=agent.id).values(archived_at=since))
+            return _reload(connection, agent.id)
+
+
+def stored_key(keys: Keys, key: str, owner_id: int | None) -> bytes | None:
+    """The key to store for something in the workspace that `owner_id` owns."""
+    if key and owner_id is not None:
+        raise Invalid(
+            "the server never calls a personal URL, so it keeps no key for one; "
+            "name the key's variable under `credentials` in evalkit.yaml"
+        )
+    return keys.encrypt(key)
 
 
 def checked_url(url: str, caller: Caller, owner_id: int | None) -> str | None:
@@ -97,7 +138,7 @@ def checked_url(url: str, caller: Caller, owner_id: int | None) -> str | None:
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         valid = False
-    if not valid:
+    if not valid or not url.isprintable() or " " in url or len(url) > _MAX_URL:
         raise Invalid(f'"{url}" is not a URL; write it like https://agent.internal/evalkit/v1')
     if parts.username or parts.password:
         raise Invalid("a URL may not hold credentials, since every member can read it")
@@ -130,4 +171,6 @@ def _message(agent: Record) -> pb.Agent:
         mapping_version=agent.mapping_version,
         provides=agent.provides,
         created_at=agent.created_at,
+        archived_at=agent.archived_at,
+        has_api_key=agent.api_key is not None,
     )

@@ -5,11 +5,12 @@ import secrets
 import time
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, insert, select
+from sqlalchemy import Connection, bindparam, insert, or_, select
 
 from evalkit.domain.errors import Forbidden, Unauthenticated
 from evalkit.storage.database import Database, Record
-from evalkit.storage.tables.identity import tokens, users
+from evalkit.storage.tables.agents import agents
+from evalkit.storage.tables.identity import members, tokens, users, workspaces
 
 
 class Caller(NamedTuple):
@@ -21,8 +22,20 @@ class Caller(NamedTuple):
     """Set for an agent token, which can only export to that agent."""
 
 
+_WRITES_TO_AGENT = (
+    select(agents.c.id)
+    .join(workspaces)
+    .outerjoin(members, (members.c.workspace_id == workspaces.c.id) & (members.c.role == "writer"))
+    .where(
+        agents.c.id == tokens.c.agent_id,
+        or_(workspaces.c.owner_id == users.c.id, members.c.user_id == users.c.id),
+    )
+    .correlate(tokens, users)
+    .exists()
+)
 _CALLER = (
     select(users.c.id, users.c.username, users.c.admin, tokens.c.expires_at, tokens.c.agent_id)
+    .add_columns(or_(tokens.c.agent_id.is_(None), users.c.admin, _WRITES_TO_AGENT))
     .join_from(tokens, users)
     .where(tokens.c.hash == bindparam("hash"), users.c.disabled_at.is_(None))
 )
@@ -45,7 +58,7 @@ def mint(
 
 
 def identify(connection: Connection, token: str) -> Caller:
-    """Looked up on every call, so that revoking a token takes effect at once."""
+    """Looked up on every call, so that revoking a token, or its minter's role, acts at once."""
     if not token:
         raise Unauthenticated(
             "no token was sent; run `evalkit login`, or send `authorization: Bearer <token>`"
@@ -56,7 +69,13 @@ def identify(connection: Connection, token: str) -> Caller:
             "the token is unknown or was revoked; run `evalkit login`, "
             "or `evalkit tokens create` for an exporter"
         )
-    caller = Caller(*row)
+    *fields, entitled = row
+    caller = Caller(*fields)
+    if not entitled:
+        raise Forbidden(
+            f'"{caller.username}", who minted this token, is no longer a writer in the agent\'s '
+            "workspace; a writer can mint another with `evalkit tokens create`"
+        )
     if caller.expires_at is not None and caller.expires_at <= time.time_ns():
         raise Unauthenticated("the login has expired; run `evalkit login`")
     return caller

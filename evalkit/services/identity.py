@@ -4,6 +4,7 @@ import os
 import secrets
 import threading
 import time
+from functools import cache
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
@@ -12,8 +13,9 @@ from sqlalchemy import Connection, delete, insert, select, update
 from evalkit.domain.errors import Unauthenticated
 from evalkit.rpc.v1 import identity_pb2 as pb
 from evalkit.rpc.v1.options_pb2 import Empty
+from evalkit.services import throttle
 from evalkit.services.callers import Caller, mint
-from evalkit.storage.database import Database
+from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.identity import tokens, users, workspaces
 
 ADMIN = "admin"
@@ -28,18 +30,17 @@ class IdentityService:
     def __init__(self, database: Database, login_lifetime: int) -> None:
         self._database = database
         self._login_lifetime = login_lifetime
-        self._decoy_hash = hash_password(secrets.token_hex())
 
     def login(self, request: pb.LoginRequest) -> pb.LoginResponse:
-        active = (users.c.username == request.username) & users.c.disabled_at.is_(None)
-        with self._database.read() as connection:
-            user = connection.execute(select(users).where(active)).first()
-        # An unknown user takes as long as a wrong password, so timing gives no name away.
-        matches = _matches(user.password_hash if user else self._decoy_hash, request.password)
-        if user is None or not matches:
-            raise Unauthenticated("wrong username or password")
+        name, refusal = request.username, Unauthenticated("wrong username or password")
+        if (user := verify(self._database, name, request.password)) is None:
+            raise refusal
         now = time.time_ns()
-        with self._database.write() as connection:
+        with self._database.write(throttle.lock_for(name)) as connection:
+            # The password may have been changed, or the user disabled, while it was checked.
+            if _active_user(connection, name) != user:
+                raise refusal
+            throttle.forgive(connection, name)
             connection.execute(
                 delete(tokens).where(tokens.c.user_id == user.id, tokens.c.expires_at < now)
             )
@@ -50,6 +51,30 @@ class IdentityService:
         return pb.WhoamiResponse(
             username=caller.username, admin=caller.admin, expires_at=caller.expires_at
         )
+
+
+def verify(database: Database, username: str, password: str) -> Record | None:
+    """The user, if this is their password. Raises `Throttled` after many wrong ones."""
+    with database.read() as connection:
+        throttle.check(connection, username)
+        user = _active_user(connection, username)
+    # An unknown user takes as long as a wrong password, so timing gives no name away.
+    matches = _matches(user.password_hash if user else _decoy_hash(), password)
+    with database.write(throttle.lock_for(username)) as connection:
+        # Again, or a burst of guesses would all pass before the first was counted.
+        throttle.check(connection, username)
+        if not matches:
+            throttle.count_failure(connection, username)
+    return user if matches else None
+
+
+def _active_user(connection: Connection, username: str) -> Record | None:
+    return connection.execute(select(users).filter_by(username=username, disabled_at=None)).first()
+
+
+@cache
+def _decoy_hash() -> str:
+    return hash_password(secrets.token_hex())
 
 
 def ensure_admin(database: Database, password: str | None) -> str | None:
@@ -81,6 +106,10 @@ def set_password(connection: Connection, user_id: int, password_hash: str) -> No
     connection.execute(
         update(users).where(users.c.id == user_id).values(password_hash=password_hash)
     )
+    end_logins(connection, user_id)
+
+
+def end_logins(connection: Connection, user_id: int) -> None:
     connection.execute(
         delete(tokens).where(tokens.c.user_id == user_id, tokens.c.agent_id.is_(None))
     )

@@ -7,11 +7,12 @@ import typer
 from evalkit.cli import output
 from evalkit.cli.commands import AgentArgument, command, connect, group
 from evalkit.cli.mapping_files import MappingOption, read_mapping
+from evalkit.cli.registered import ApiKeyEnv, Archived, key_from, marked, placed
 from evalkit.client.routes import path
 from evalkit.domain.errors import Invalid
 from evalkit.domain.terminal import table
 
-app = group("Create, change and show agents.")
+app = group("Create, change, show and archive agents.")
 
 Source = Annotated[
     str | None,
@@ -34,13 +35,11 @@ def create(
     mapping: MappingOption = None,
     harness_url: HarnessUrl = None,
     provides: Provides = None,
+    api_key_env: ApiKeyEnv = None,
 ) -> None:
     """Create an agent. By default its spans are read with the `auto` mapping."""
-    name, _, named_workspace = name.partition("@")
-    if workspace and named_workspace and workspace != named_workspace:
-        raise Invalid(f'the name says workspace "{named_workspace}" and --workspace "{workspace}"')
     body = _settings(trajectory_source, mapping, harness_url, provides)
-    body |= {"name": name, "workspace": workspace or named_workspace}
+    body |= placed(name, workspace) | {"api_key": key_from(api_key_env)}
     with connect() as api:
         agent = api.post("/api/agents", body)
     output.result(agent, f"Created agent {agent['ref']}.")
@@ -53,9 +52,11 @@ def edit(
     mapping: MappingOption = None,
     harness_url: HarnessUrl = None,
     provides: Provides = None,
+    api_key_env: ApiKeyEnv = None,
 ) -> None:
     """Change an agent. Switching to otel without --mapping reuses its last mapping."""
     body = _settings(trajectory_source, mapping, harness_url, provides)
+    body["api_key"] = key_from(api_key_env)
     with connect() as api:
         _show(api.patch(path("/api/agents/{}", agent), body))
 
@@ -63,11 +64,12 @@ def edit(
 @command(app, "list", example="evalkit agents list --workspace dev")
 def list_agents(
     workspace: Annotated[str | None, typer.Option(help="By default all that you may read.")] = None,
+    archived: Archived = False,
 ) -> None:
     """List agents."""
     with connect() as api:
-        reply = api.get("/api/agents", workspace=workspace)
-    rows = [(a["ref"], a["trajectory_source"], _driver(a)) for a in reply["agents"]]
+        reply = api.get("/api/agents", workspace=workspace, archived=archived)
+    rows = [(marked(a), a["trajectory_source"], _driver(a)) for a in reply["agents"]]
     empty = "No agents yet. Create one with `evalkit agents create NAME`."
     output.result(reply, table(("AGENT", "TRAJECTORIES", "DRIVEN BY"), rows) if rows else empty)
 
@@ -77,6 +79,22 @@ def show(agent: AgentArgument) -> None:
     """Show an agent."""
     with connect() as api:
         _show(api.get(path("/api/agents/{}", agent)))
+
+
+@command(app, "archive", example="evalkit agents archive myagent")
+def archive(agent: AgentArgument) -> None:
+    """Hide an agent, and refuse its exports, new tokens and new runs. Its history stays."""
+    with connect() as api:
+        archived = api.post(path("/api/agents/{}/archive", agent))
+    output.result(archived, f"Archived agent {archived['ref']}.")
+
+
+@command(app, "restore", example="evalkit agents restore myagent")
+def restore(agent: AgentArgument) -> None:
+    """Bring back an archived agent. Its tokens work again."""
+    with connect() as api:
+        restored = api.post(path("/api/agents/{}/restore", agent))
+    output.result(restored, f"Restored agent {restored['ref']}.")
 
 
 def _settings(
@@ -103,8 +121,9 @@ def _driver(agent: dict[str, Any]) -> str:
 def _show(agent: dict[str, Any]) -> None:
     provided = [name for name, given in agent["provides"].items() if given]
     lines = {
-        "Agent": agent["ref"],
+        "Agent": marked(agent),
         "Driven by": _driver(agent),
+        "API key": "stored" if agent["has_api_key"] else None,
         "Trajectories": agent["trajectory_source"],
         "Mapping": f"version {agent['mapping_version']}",
         "Provides": ", ".join(provided) or None,

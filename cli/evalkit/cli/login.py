@@ -16,12 +16,12 @@ PasswordStdin = Annotated[
 ]
 
 
-def read_password(from_stdin: bool, confirm: bool = False) -> str:
+def read_password(from_stdin: bool, confirm: bool = False, label: str = "Password") -> str:
     if from_stdin:
         return sys.stdin.readline().rstrip("\r\n")
     if not sys.stdin.isatty():
         raise Invalid("there is no terminal to ask for the password; pipe it to --password-stdin")
-    return str(typer.prompt("Password", hide_input=True, confirmation_prompt=confirm, err=True))
+    return str(typer.prompt(label, hide_input=True, confirmation_prompt=confirm, err=True))
 
 
 @command(

@@ -5,7 +5,20 @@ from typing import Annotated
 
 import typer
 
-from evalkit.cli import agents, judges, login, prices, serve, sync, tokens
+from evalkit.cli import (
+    agents,
+    datasets,
+    judges,
+    login,
+    prices,
+    remote_evaluators,
+    review,
+    serve,
+    sync,
+    tokens,
+    users,
+    workspaces,
+)
 from evalkit.cli.commands import group
 
 app = group("Evaluate AI agents: collect their traces, run experiments and review cases.")
@@ -18,6 +31,11 @@ app.add_typer(prices.app, name="prices")
 app.add_typer(judges.default_app, name="judge-default")
 app.add_typer(judges.providers_app, name="llm-providers")
 app.add_typer(judges.verdicts_app, name="verdicts")
+app.add_typer(remote_evaluators.app, name="evaluators")
+app.add_typer(datasets.app, name="datasets")
+app.add_typer(review.app, name="review")
+app.add_typer(workspaces.app, name="workspaces")
+app.add_typer(users.app, name="users")
 
 
 def _print_version(wanted: bool) -> None:

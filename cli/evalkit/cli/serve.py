@@ -41,8 +41,8 @@ def serve(
 ) -> None:
     """Run the server until Ctrl-C or SIGTERM.
 
-    It reads EVALKIT_ADMIN_PASSWORD, EVALKIT_DATABASE_URL, EVALKIT_SECRET_KEY and
-    EVALKIT_LOGIN_DAYS from the environment.
+    It reads EVALKIT_ADMIN_PASSWORD, EVALKIT_DATABASE_URL, EVALKIT_BLOB_URL, EVALKIT_SECRET_KEY
+    and EVALKIT_LOGIN_DAYS from the environment.
     """
     require_server_extra()
     from evalkit.server.serve import serve

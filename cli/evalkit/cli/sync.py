@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evalkit.cli import output
-from evalkit.cli.commands import command, connect, group
+from evalkit.cli.commands import CHECK_FAILED, command, connect, group
+from evalkit.domain.errors import Invalid, NotFound
+from evalkit.domain.terminal import counted
 
 if TYPE_CHECKING:
     from evalkit.client.dataset_files import LocalDataset
@@ -70,12 +72,51 @@ def sync(
     output.result({"datasets": changes, "dry_run": dry_run}, "\n".join(lines))
 
 
+@command(app, "lint", example="evalkit lint eval/cases/finance --workspace dev")
+def lint(
+    targets: Targets = None,
+    workspace: Annotated[
+        str | None, typer.Option(help="Where they will be synced; by default your own.")
+    ] = None,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Skip the checks that need the server, and a login.")
+    ] = False,
+    agent: Annotated[
+        str | None, typer.Option(help="Also check inputs against this agent's input_schema.")
+    ] = None,
+) -> None:
+    """Check case files, and list every problem with its file and line. Exits 1 if there is any."""
+    from evalkit.client import lint
+
+    if offline and agent:
+        raise Invalid("--agent needs the server; leave out --offline")
+    project, datasets = _read(targets)
+    report = lint.offline(project, datasets)
+    if not offline:
+        with connect() as api:
+            lint.on_server(api, datasets, workspace, report)
+            if agent:
+                lint.against_agent(api, project, datasets, agent, report)
+    count = sum(len(dataset.cases) for dataset in datasets)
+    lines = [*map(str, report.problems)]
+    lines += [f"{file}:{line}: warning: {message}" for file, line, message in report.warnings]
+    problems = counted(len(report.problems), "problem")
+    lines.append(f"{problems} in {counted(count, 'case')} of {counted(len(datasets), 'dataset')}.")
+    document = {
+        "cases": count,
+        "problems": [problem._asdict() for problem in report.problems],
+        "warnings": [warning._asdict() for warning in report.warnings],
+    }
+    output.result(document, "\n".join(lines))
+    if report.problems:
+        raise typer.Exit(CHECK_FAILED)
+
+
 def _read(targets: list[str] | None) -> tuple["Project", list["LocalDataset"]]:
     from pathlib import Path
 
     from evalkit.client.dataset_files import read_datasets
     from evalkit.client.project import Project
-    from evalkit.domain.errors import NotFound
 
     project = Project.find(Path(targets[0]) if targets else None)
     if not (datasets := read_datasets(targets or (), project)):

@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Agent(_message.Message):
-    __slots__ = ("ref", "name", "workspace", "trajectory_source", "harness_url", "mapping_version", "provides", "created_at")
+    __slots__ = ("ref", "name", "workspace", "trajectory_source", "harness_url", "mapping_version", "provides", "created_at", "archived_at", "has_api_key")
     class ProvidesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -24,6 +24,8 @@ class Agent(_message.Message):
     MAPPING_VERSION_FIELD_NUMBER: _ClassVar[int]
     PROVIDES_FIELD_NUMBER: _ClassVar[int]
     CREATED_AT_FIELD_NUMBER: _ClassVar[int]
+    ARCHIVED_AT_FIELD_NUMBER: _ClassVar[int]
+    HAS_API_KEY_FIELD_NUMBER: _ClassVar[int]
     ref: str
     name: str
     workspace: str
@@ -32,7 +34,15 @@ class Agent(_message.Message):
     mapping_version: int
     provides: _containers.ScalarMap[str, bool]
     created_at: int
-    def __init__(self, ref: _Optional[str] = ..., name: _Optional[str] = ..., workspace: _Optional[str] = ..., trajectory_source: _Optional[str] = ..., harness_url: _Optional[str] = ..., mapping_version: _Optional[int] = ..., provides: _Optional[_Mapping[str, bool]] = ..., created_at: _Optional[int] = ...) -> None: ...
+    archived_at: int
+    has_api_key: bool
+    def __init__(self, ref: _Optional[str] = ..., name: _Optional[str] = ..., workspace: _Optional[str] = ..., trajectory_source: _Optional[str] = ..., harness_url: _Optional[str] = ..., mapping_version: _Optional[int] = ..., provides: _Optional[_Mapping[str, bool]] = ..., created_at: _Optional[int] = ..., archived_at: _Optional[int] = ..., has_api_key: bool = ...) -> None: ...
+
+class HarnessCapabilities(_message.Message):
+    __slots__ = ("document",)
+    DOCUMENT_FIELD_NUMBER: _ClassVar[int]
+    document: bytes
+    def __init__(self, document: _Optional[bytes] = ...) -> None: ...
 
 class AgentRequest(_message.Message):
     __slots__ = ("agent",)
@@ -41,7 +51,7 @@ class AgentRequest(_message.Message):
     def __init__(self, agent: _Optional[str] = ...) -> None: ...
 
 class CreateAgentRequest(_message.Message):
-    __slots__ = ("name", "workspace", "trajectory_source", "harness_url", "mapping", "provides")
+    __slots__ = ("name", "workspace", "trajectory_source", "harness_url", "mapping", "provides", "api_key")
     class ProvidesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -55,16 +65,18 @@ class CreateAgentRequest(_message.Message):
     HARNESS_URL_FIELD_NUMBER: _ClassVar[int]
     MAPPING_FIELD_NUMBER: _ClassVar[int]
     PROVIDES_FIELD_NUMBER: _ClassVar[int]
+    API_KEY_FIELD_NUMBER: _ClassVar[int]
     name: str
     workspace: str
     trajectory_source: str
     harness_url: str
     mapping: bytes
     provides: _containers.ScalarMap[str, bool]
-    def __init__(self, name: _Optional[str] = ..., workspace: _Optional[str] = ..., trajectory_source: _Optional[str] = ..., harness_url: _Optional[str] = ..., mapping: _Optional[bytes] = ..., provides: _Optional[_Mapping[str, bool]] = ...) -> None: ...
+    api_key: str
+    def __init__(self, name: _Optional[str] = ..., workspace: _Optional[str] = ..., trajectory_source: _Optional[str] = ..., harness_url: _Optional[str] = ..., mapping: _Optional[bytes] = ..., provides: _Optional[_Mapping[str, bool]] = ..., api_key: _Optional[str] = ...) -> None: ...
 
 class EditAgentRequest(_message.Message):
-    __slots__ = ("agent", "trajectory_source", "harness_url", "mapping", "provides")
+    __slots__ = ("agent", "trajectory_source", "harness_url", "mapping", "provides", "api_key")
     class ProvidesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -77,18 +89,22 @@ class EditAgentRequest(_message.Message):
     HARNESS_URL_FIELD_NUMBER: _ClassVar[int]
     MAPPING_FIELD_NUMBER: _ClassVar[int]
     PROVIDES_FIELD_NUMBER: _ClassVar[int]
+    API_KEY_FIELD_NUMBER: _ClassVar[int]
     agent: str
     trajectory_source: str
     harness_url: str
     mapping: bytes
     provides: _containers.ScalarMap[str, bool]
-    def __init__(self, agent: _Optional[str] = ..., trajectory_source: _Optional[str] = ..., harness_url: _Optional[str] = ..., mapping: _Optional[bytes] = ..., provides: _Optional[_Mapping[str, bool]] = ...) -> None: ...
+    api_key: str
+    def __init__(self, agent: _Optional[str] = ..., trajectory_source: _Optional[str] = ..., harness_url: _Optional[str] = ..., mapping: _Optional[bytes] = ..., provides: _Optional[_Mapping[str, bool]] = ..., api_key: _Optional[str] = ...) -> None: ...
 
 class ListAgentsRequest(_message.Message):
-    __slots__ = ("workspace",)
+    __slots__ = ("workspace", "archived")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    ARCHIVED_FIELD_NUMBER: _ClassVar[int]
     workspace: str
-    def __init__(self, workspace: _Optional[str] = ...) -> None: ...
+    archived: bool
+    def __init__(self, workspace: _Optional[str] = ..., archived: bool = ...) -> None: ...
 
 class ListAgentsResponse(_message.Message):
     __slots__ = ("agents",)

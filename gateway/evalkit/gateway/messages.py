@@ -17,7 +17,7 @@ from evalkit.domain.errors import Invalid
 from evalkit.domain.jsontext import Json
 from evalkit.domain.names import suggestion
 from evalkit.rpc.catalog import format_of
-from evalkit.rpc.v1.options_pb2 import FORMAT_JSON, FORMAT_TIME
+from evalkit.rpc.v1.options_pb2 import FORMAT_JSON, FORMAT_TIME, Chunk
 
 Convert = Callable[[Any], Any]
 
@@ -118,7 +118,9 @@ def _expect(value: Any, kind: type, wanted: str) -> Any:
 
 @cache
 def _message_reader(descriptor: Descriptor) -> Convert:
-    fields = {field.name: _field_reader(field) for field in descriptor.fields}
+    # An upload's `chunk` is its body, which no query may set.
+    given = [field for field in descriptor.fields if field.message_type != Chunk.DESCRIPTOR]
+    fields = {field.name: _field_reader(field) for field in given}
 
     def read_message(document: Any) -> Json:
         arguments = {}

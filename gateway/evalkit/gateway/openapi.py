@@ -9,7 +9,7 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from evalkit.domain import jsontext
 from evalkit.domain.jsontext import Json
 from evalkit.domain.version import VERSION
-from evalkit.gateway import problems
+from evalkit.gateway import problems, transfers
 from evalkit.gateway.messages import INTEGER_RANGES, map_value
 from evalkit.gateway.routes import ApiRoute, api_routes
 from evalkit.rpc.catalog import format_of
@@ -20,6 +20,7 @@ _TYPES = {
     FieldDescriptor.TYPE_BOOL: "boolean",
     FieldDescriptor.TYPE_DOUBLE: "number",
 }
+_FILE: Json = {transfers.MEDIA_TYPE: {}}
 _PROBLEM = {
     "type": "object",
     "properties": {
@@ -29,11 +30,26 @@ _PROBLEM = {
     },
 }
 
+# The routes that app.py adds itself. None of them needs a login.
+_BY_HAND = {
+    "/api/health": {"get": "200 once every part of the server is ready."},
+    "/api/cli": {"get": "The server's version, and where to get the matching client."},
+    "/api/openapi.json": {"get": "This document."},
+}
+
+
+def _by_hand(description: str) -> Json:
+    done = {"description": "Done", "content": {"application/json": {}}}
+    return {"description": description, "security": [], "responses": {"200": done}}
+
 
 @cache
 def openapi() -> Json:
     builder = _Builder()
-    paths: dict[str, Json] = {}
+    paths: dict[str, Json] = {
+        path: {verb: _by_hand(description) for verb, description in verbs.items()}
+        for path, verbs in _BY_HAND.items()
+    }
     for route in api_routes():
         paths.setdefault(route.path, {})[route.verb.lower()] = builder.operation(route)
     return {
@@ -58,10 +74,6 @@ class _Builder:
         method = route.method
         in_path = [f for f in method.input_type.fields if f.name in route.path_fields]
         others = [f for f in method.input_type.fields if f not in in_path]
-        if route.reply_field:
-            reply = self._field(method.output_type.fields_by_name[route.reply_field])
-        else:
-            reply = self._reference(method.output_type)
         refusal = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
         operation: Json = {
             "operationId": method.name,
@@ -69,16 +81,28 @@ class _Builder:
             **self._description(method.full_name),
             "parameters": [self._parameter(field, "path") for field in in_path],
             "responses": {
-                "200": {"description": "Done", "content": {"application/json": {"schema": reply}}},
+                "200": {"description": "Done", "content": self._reply(route)},
                 "default": {"description": "Refused or failed", "content": refusal},
             },
         }
+        if method.client_streaming:
+            operation["requestBody"] = {"content": _FILE}
+            others = [field for field in others if field.name != "chunk"]
         if route.has_body:
             body = self._object(others) | {"additionalProperties": False}
             operation["requestBody"] = {"content": {"application/json": {"schema": body}}}
         else:
             operation["parameters"] += [self._parameter(field, "query") for field in others]
         return operation | ({"security": []} if route.public else {})
+
+    def _reply(self, route: ApiRoute) -> Json:
+        output = route.method.output_type
+        if route.method.server_streaming:
+            return _FILE
+        field = output.fields_by_name.get(route.reply_field)
+        return {
+            "application/json": {"schema": self._field(field) if field else self._reference(output)}
+        }
 
     def _description(self, name: str) -> Json:
         return {"description": self._comments[name]} if name in self._comments else {}

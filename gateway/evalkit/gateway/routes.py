@@ -13,7 +13,7 @@ from evalkit.domain import jsontext
 from evalkit.domain.defaults import MAX_BODY_BYTES
 from evalkit.domain.errors import Invalid
 from evalkit.domain.jsontext import Json
-from evalkit.gateway import messages
+from evalkit.gateway import messages, transfers
 from evalkit.gateway.requests import bearer_token, path_values, read_body, services_of
 from evalkit.rpc import catalog
 from evalkit.rpc.channel import message_class
@@ -32,7 +32,8 @@ class ApiRoute:
 
     @property
     def has_body(self) -> bool:
-        return self.verb not in ("GET", "DELETE")
+        """One of JSON. An upload's body is the file."""
+        return self.verb not in ("GET", "DELETE") and not self.method.client_streaming
 
     @property
     def path_fields(self) -> list[str]:
@@ -42,7 +43,12 @@ class ApiRoute:
         token = "" if self.public else bearer_token(request)
         schema = self.method.input_type
         message = message_class(schema)(**messages.read(schema, await self._document(request)))
-        reply = await services_of(request).call(self.method, message, token)
+        if self.method.server_streaming:
+            return await transfers.download(request, self.method, message, token)
+        if self.method.client_streaming:
+            reply = await transfers.upload(request, self.method, message, token)
+        else:
+            reply = await services_of(request).call(self.method, message, token)
         document = messages.writer(self.method.output_type)(reply)
         body = orjson.dumps(document[self.reply_field] if self.reply_field else document)
         return Response(body, media_type="application/json")
