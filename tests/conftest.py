@@ -9,6 +9,7 @@ from tests.support import postgresql
 from tests.support.cli import Cli
 from tests.support.server import Server, unique
 from tests.support.spans import Traced
+from tests.support.team import Team
 
 settings.register_profile(
     "seeded",
@@ -111,3 +112,15 @@ def traced(api, agent):
     traced = Traced(api, agent)
     yield traced
     traced.http.close()
+
+
+def team(server):
+    if not hasattr(server, "team"):
+        server.team = Team(server)
+    return server.team
+
+
+@pytest.fixture
+def dev(team):
+    """The name of a new shared workspace, where each of the team holds their role."""
+    return team.workspace()

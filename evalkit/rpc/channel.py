@@ -57,17 +57,26 @@ class Services:
     ) -> Any:
         stub = self._stub(method, "stream_unary")
         call = stub(metadata=self._metadata(token), timeout=_TRANSFER_SECONDS)
-        try:
+
+        async def feed() -> None:
             # A write fails once the service has refused, and the reply then says why.
             with suppress(asyncio.InvalidStateError, grpc.aio.AioRpcError):
                 async for request in requests:
                     await call.write(request)
                 await call.done_writing()
-            return await call
+
+        feeding, reply = asyncio.create_task(feed()), asyncio.ensure_future(call)
+        try:
+            # A refusal need not wait for the rest of the body.
+            await asyncio.wait((feeding, reply), return_when=asyncio.FIRST_COMPLETED)
+            if feeding.done():
+                feeding.result()
+            return await reply
         except grpc.aio.AioRpcError as failure:
             raise status.error_from(failure) from None
         finally:
-            call.cancel()
+            for unfinished in (feeding, reply, call):
+                unfinished.cancel()
 
     async def download(
         self, method: MethodDescriptor, request: Message, token: str

@@ -24,7 +24,7 @@ class Caller(NamedTuple):
 
 _WRITES_TO_AGENT = (
     select(agents.c.id)
-    .join(workspaces)
+    .join_from(agents, workspaces)
     .outerjoin(members, (members.c.workspace_id == workspaces.c.id) & (members.c.role == "writer"))
     .where(
         agents.c.id == tokens.c.agent_id,

@@ -167,7 +167,8 @@ def _chosen(
     """The dataset's reference, and by id the current review hash of each chosen case."""
     if not (case_ids or state or tags or everything):
         raise Invalid("name the cases, or choose them with --state, --tag or --all")
-    ids, found = case_ids or [], {}
+    ids = case_ids or []
+    found: dict[str, str] = {}
     # A hundred ids at a time, since they travel in the URL.
     for some in [ids[start : start + 100] for start in range(0, len(ids), 100)] or [[]]:
         reply = list_cases(api, dataset, case_id=some, state=state, tag=tags)

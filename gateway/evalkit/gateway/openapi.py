@@ -30,26 +30,26 @@ _PROBLEM = {
     },
 }
 
-# The routes that app.py adds itself. None of them needs a login.
+
+def _by_hand(description: str, **more: object) -> Json:
+    return {"description": description, "responses": {"200": {"description": "Done"}}, **more}
+
+
+_OTLP_BODY: Json = {"content": {"application/x-protobuf": {}, "application/json": {}}}
+# The routes that app.py adds itself.
 _BY_HAND = {
-    "/api/health": {"get": "200 once every part of the server is ready."},
-    "/api/cli": {"get": "The server's version, and where to get the matching client."},
-    "/api/openapi.json": {"get": "This document."},
+    "/api/health": {"get": _by_hand("200 once every part is ready.", security=[])},
+    "/api/cli": {"get": _by_hand("The server's version, and its client's wheel.", security=[])},
+    "/api/openapi.json": {"get": _by_hand("This document.", security=[])},
+    "/v1/traces": {"post": _by_hand("Export spans over OTLP.", requestBody=_OTLP_BODY)},
+    "/v1/logs": {"post": _by_hand("Export log records over OTLP.", requestBody=_OTLP_BODY)},
 }
-
-
-def _by_hand(description: str) -> Json:
-    done = {"description": "Done", "content": {"application/json": {}}}
-    return {"description": description, "security": [], "responses": {"200": done}}
 
 
 @cache
 def openapi() -> Json:
     builder = _Builder()
-    paths: dict[str, Json] = {
-        path: {verb: _by_hand(description) for verb, description in verbs.items()}
-        for path, verbs in _BY_HAND.items()
-    }
+    paths: dict[str, Json] = {path: dict(verbs) for path, verbs in _BY_HAND.items()}
     for route in api_routes():
         paths.setdefault(route.path, {})[route.verb.lower()] = builder.operation(route)
     return {
