@@ -2,14 +2,13 @@
 
 import functools
 import inspect
-import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from evalkit.cli import output
-from evalkit.domain.errors import EvalkitError, Invalid
+from evalkit.domain.errors import EvalkitError
 
 if TYPE_CHECKING:
     from evalkit.client.api import Api
@@ -70,15 +69,3 @@ def connect() -> "Api":
     from evalkit.client.api import Api
 
     return Api()
-
-
-def key_from(variable: str | None) -> str | None:
-    """The key that `--api-key-env` names; None if the option was not given."""
-    from evalkit.domain.names import check_api_key
-
-    if variable is None:
-        return None
-    if not os.environ.get(variable):
-        # The name is not repeated, since people paste the key itself here.
-        raise Invalid("--api-key-env takes the name of a variable that is set, never the key")
-    return check_api_key(os.environ[variable], variable)

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from evalkit.cli import output
-from evalkit.cli.commands import AgentArgument, command, connect, group, key_from
+from evalkit.cli.commands import AgentArgument, command, connect, group
+from evalkit.cli.registered import ApiKeyEnv, key_from
 from evalkit.client.routes import path
 from evalkit.domain.terminal import table
 
@@ -70,12 +71,7 @@ def list_providers() -> None:
     "add",
     example="evalkit llm-providers add https://api.openai.com/v1 --api-key-env OPENAI_API_KEY",
 )
-def add_provider(
-    base_url: UrlArgument,
-    api_key_env: Annotated[
-        str | None, typer.Option(help="The variable that holds its key here; stored encrypted.")
-    ] = None,
-) -> None:
+def add_provider(base_url: UrlArgument, api_key_env: ApiKeyEnv = None) -> None:
     """Register a provider, or replace its key (admins only)."""
     body = {"base_url": base_url, "api_key": key_from(api_key_env)}
     with connect() as api:
