@@ -114,6 +114,7 @@ def traced(api, agent):
     traced.http.close()
 
 
+@pytest.fixture
 def team(server):
     if not hasattr(server, "team"):
         server.team = Team(server)
