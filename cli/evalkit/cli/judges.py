@@ -6,7 +6,7 @@ import typer
 
 from evalkit.cli import output
 from evalkit.cli.commands import AgentArgument, command, connect, group
-from evalkit.cli.registered import ApiKeyEnv, key_from
+from evalkit.cli.registered import key_from
 from evalkit.client.routes import path
 from evalkit.domain.terminal import table
 
@@ -71,7 +71,13 @@ def list_providers() -> None:
     "add",
     example="evalkit llm-providers add https://api.openai.com/v1 --api-key-env OPENAI_API_KEY",
 )
-def add_provider(base_url: UrlArgument, api_key_env: ApiKeyEnv = None) -> None:
+def add_provider(
+    base_url: UrlArgument,
+    api_key_env: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help='The variable that holds its key; "" removes the key.'),
+    ] = None,
+) -> None:
     """Register a provider, or replace its key (admins only)."""
     body = {"base_url": base_url, "api_key": key_from(api_key_env)}
     with connect() as api:
