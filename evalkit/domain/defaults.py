@@ -7,3 +7,8 @@ MAX_BODY_BYTES = 64 << 20
 """Of an API request, and of an OTLP export after inflating."""
 
 MAX_FIXTURE_BYTES = 2 << 30
+MAX_RUNS = 1_000_000
+"""In one experiment: cases times repetitions."""
+
+MAX_SESSION_ID = 500
+"""Characters in a run's id, or in that of a session that it claims."""

@@ -24,7 +24,7 @@ def loads(text: str | bytes) -> Any:
         except (msgspec.DecodeError, UnicodeError):
             if isinstance(text, bytes):
                 text = text.decode("utf-8-sig", "replace")
-            return _whole_characters(json.loads(text))
+            return whole_characters(json.loads(text))
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
@@ -35,7 +35,7 @@ def dumps(value: Any, *, sort_keys: bool = False) -> bytes:
     try:
         return encode(value)
     except UnicodeEncodeError:
-        return encode(_whole_characters(value))
+        return encode(whole_characters(value))
 
 
 def as_text(value: Any) -> str:
@@ -50,11 +50,11 @@ def storable(text: str) -> str:
     return text.replace("\0", "\ufffd")
 
 
-def _whole_characters(value: Any) -> Any:
+def whole_characters(value: Any) -> Any:
     if isinstance(value, str):
         return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, dict):
-        return {_whole_characters(key): _whole_characters(item) for key, item in value.items()}
+        return {whole_characters(key): whole_characters(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_whole_characters(item) for item in value]
+        return [whole_characters(item) for item in value]
     return value

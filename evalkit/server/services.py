@@ -9,6 +9,7 @@ from evalkit.rpc.v1 import (
     accounts_pb2,
     agents_pb2,
     datasets_pb2,
+    experiments_pb2,
     fixtures_pb2,
     identity_pb2,
     judges_pb2,
@@ -22,12 +23,14 @@ from evalkit.services.agent_tokens import TokenService
 from evalkit.services.agents import AgentService
 from evalkit.services.case_pages import CaseService
 from evalkit.services.datasets import DatasetService
+from evalkit.services.experiments import ExperimentService
 from evalkit.services.fixtures import FixtureService
 from evalkit.services.identity import IdentityService
 from evalkit.services.judges import JudgeService
 from evalkit.services.keys import PURPOSE, Keys
 from evalkit.services.price_list import PriceService
 from evalkit.services.remote_evaluators import RemoteEvaluatorService
+from evalkit.services.results import ResultService
 from evalkit.services.review import ReviewService
 from evalkit.services.sync import SyncService
 from evalkit.services.users import UserService
@@ -47,6 +50,8 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
         (identity_pb2, IdentityService(database, settings.login_lifetime)),
         (agents_pb2, AgentService(database, keys, check_mapping)),
         (agents_pb2, TokenService(database)),
+        (experiments_pb2, ExperimentService(database)),
+        (experiments_pb2, ResultService(database)),
         (datasets_pb2, DatasetService(database)),
         (datasets_pb2, SyncService(database)),
         (judges_pb2, JudgeService(database, keys)),

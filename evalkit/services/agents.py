@@ -15,6 +15,7 @@ from evalkit.rpc.v1 import agents_pb2 as pb
 from evalkit.services import access
 from evalkit.services.callers import Caller
 from evalkit.services.keys import Keys
+from evalkit.services.experiment_rows import refuse_while_running
 from evalkit.services.mapping_versions import DEFAULT_MAPPING, CheckMapping, activate_mapping
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.agents import agents
@@ -77,6 +78,8 @@ class AgentService:
             agent = access.find_agent(connection, caller, request.agent, access.WRITER)
             access.require_active(agent)
             source = request.trajectory_source or agent.trajectory_source
+            if source != agent.trajectory_source:
+                refuse_while_running(connection, agent.id, "the trajectory source")
             changes: dict[str, Any] = {
                 "trajectory_source": _source(source, request.mapping),
                 "provides": _provides(agent.provides, request.provides),

@@ -8,6 +8,7 @@ import typer
 from evalkit.cli import (
     agents,
     datasets,
+    experiments,
     judges,
     login,
     prices,
@@ -16,15 +17,19 @@ from evalkit.cli import (
     serve,
     sync,
     tokens,
+    try_locally,
     users,
     workspaces,
 )
 from evalkit.cli.commands import group
 
 app = group("Evaluate AI agents: collect their traces, run experiments and review cases.")
+app.add_typer(try_locally.app)
 app.add_typer(serve.app)
 app.add_typer(login.app)
 app.add_typer(sync.app)
+app.add_typer(experiments.top_level)
+app.add_typer(experiments.app, name="experiments")
 app.add_typer(agents.app, name="agents")
 app.add_typer(tokens.app, name="tokens")
 app.add_typer(prices.app, name="prices")

@@ -9,6 +9,7 @@ session_claims = Table(
     metadata,
     Column("agent_id", Id, ForeignKey("agents.id"), primary_key=True),
     Column("session_id", Text, primary_key=True),
-    Column("experiment_id", Text),  # null: a dry run or a harness check, which is never listed
+    # Null for a dry run or a harness check, which is never listed.
+    Column("experiment_id", Text, index=True),
     Column("run_id", Text, nullable=False),
 )

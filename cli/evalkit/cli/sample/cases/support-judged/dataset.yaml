@@ -1,0 +1,2 @@
+description: The support cases, with criteria for a judge.
+extends: support

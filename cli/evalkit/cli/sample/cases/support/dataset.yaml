@@ -1,0 +1,1 @@
+description: Questions about orders and refunds, for the sample agent.

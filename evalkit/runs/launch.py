@@ -1,0 +1,215 @@
+"""Starts, resumes or re-scores an experiment that this machine drives."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from evalkit.client.api import Api
+from evalkit.client.experiments import experiment_url
+from evalkit.client.fixtures import fetch_fixture
+from evalkit.client.project import Project
+from evalkit.client.routes import path
+from evalkit.client.sync import describe, sync_for_run
+from evalkit.domain.cases import Case, split_reference
+from evalkit.domain.errors import Conflict, Invalid
+from evalkit.domain.jsontext import Json
+from evalkit.domain.runs import Slot
+from evalkit.domain.scores import judge_usages, scores_from_json
+from evalkit.domain.version import VERSION
+from evalkit.runs.git import git_state
+from evalkit.runs.loop import Agent, Limits, RunLoop
+from evalkit.runs.progress import progress, say
+from evalkit.runs.scorers import Scoring
+from evalkit.runs.store import HttpStore
+
+MAX_CONCURRENCY = 1000
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. When resuming, whatever is left out is as it was."""
+
+    agent: str
+    dataset: str
+    limits: Limits
+    split: str | None = None
+    case_ids: Sequence[str] = ()
+    state: str | None = None
+    repetitions: int | None = None
+    model: str | None = None
+    resume: str | None = None
+
+    def __post_init__(self) -> None:
+        limits = self.limits
+        _check("repetitions", self.repetitions, whole=True)
+        _check("concurrency", limits.concurrency, whole=True, most=MAX_CONCURRENCY)
+        for name in ("timeout", "max_cost", "trace_timeout"):
+            _check(name, getattr(limits, name))
+
+    def selection(self) -> Json:
+        dataset, split = split_reference(self.dataset)
+        return {
+            "agent": self.agent,
+            "dataset": dataset,
+            "split": "/".join(filter(None, (split, self.split))),
+            "case_ids": list(self.case_ids),
+            "state": self.state,
+        }
+
+
+def _check(name: str, value: object, whole: bool = False, most: float = math.inf) -> None:
+    fits = isinstance(value, int if whole else int | float) and 0 < value <= most
+    if value is not None and (not fits or isinstance(value, bool) or value == math.inf):
+        upper = "" if most == math.inf else f" and up to {most:,}"
+        raise Invalid(f"{name} must be a {'whole ' * whole}number above 0{upper}, not {value!r}")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What would be run. Nothing has started yet."""
+
+    cases: list[Case]
+    reply: Json
+    """The server's, without the cases."""
+    experiment: Json | None = None
+    """The one to go on with."""
+
+    @classmethod
+    def read(cls, reply: Json, experiment: Json | None = None) -> "Plan":
+        cases = msgspec.convert([each["case"] for each in reply.pop("cases")], list[Case])
+        return cls(cases, reply, experiment)
+
+
+@dataclass(frozen=True)
+class Work:
+    """What is left of an experiment."""
+
+    missing: list[Slot]
+    unsettled: list[Slot] = field(default_factory=list)
+    outcomes: dict[Slot, str] = field(default_factory=dict)
+    spent: float = 0
+
+    @classmethod
+    def of(cls, cases: Sequence[Case], repetitions: int, results: Sequence[Json]) -> "Work":
+        """A first repetition of every case comes first, so a run cut short covers the most."""
+        outcomes = {Slot(each["case_id"], each["repetition"]): each["outcome"] for each in results}
+        slots = (Slot(case.id, n + 1) for n in range(repetitions) for case in cases)
+        unsettled = [slot for slot, given in outcomes.items() if given in (None, "incomplete")]
+        judging = (judge_usages(scores_from_json(each["scores"] or {})) for each in results)
+        spent = sum(usage.cost_usd or 0 for usages in judging for usage in usages)
+        return cls(
+            missing=[slot for slot in slots if slot not in outcomes],
+            unsettled=unsettled,
+            outcomes={s: o for s, o in outcomes.items() if o not in (None, "incomplete")},
+            spent=spent + sum(each["cost_usd"] or 0 for each in results),
+        )
+
+
+def check_version(api: Api) -> None:
+    """Runs are scored here, so another version could score them differently."""
+    theirs = api.get("/api/cli")["version"]
+    if theirs != VERSION:
+        raise Conflict(
+            f"this is evalkit {VERSION} and the server runs {theirs}, but they must match to run "
+            "an experiment from this machine; run `evalkit update`"
+        )
+
+
+def sync_own(api: Api, project: Project, dataset: str) -> None:
+    for changes in sync_for_run(api, project, dataset, say):
+        if changes["added"] or changes["changed"] or changes["pruned"]:
+            say(f"Synced {describe(changes)}")
+
+
+def plan_run(api: Api, project: Project, request: Request) -> Plan:
+    if request.resume:
+        return _plan_resume(api, request)
+    sync_own(api, project, request.dataset)
+    plan = Plan.read(api.post("/api/experiment-plans", request.selection()))
+    if states := plan.reply["states"]:
+        say("Review states: " + ", ".join(f"{count:,} {name}" for name, count in states.items()))
+    return plan
+
+
+def _plan_resume(api: Api, request: Request) -> Plan:
+    if not isinstance(request.resume, str):
+        raise Invalid("resume takes an experiment's id; see `evalkit experiments list`")
+    route = path("/api/experiments/{}", request.resume)
+    experiment, selection = api.get(route), request.selection()
+    asked = {
+        "agent": api.get(path("/api/agents/{}", request.agent))["ref"],
+        "dataset": api.get(path("/api/datasets/{}", selection["dataset"]))["ref"],
+        "split": selection["split"],
+        "repetitions": request.repetitions,
+        "model": request.model,
+    }
+    for name, value in asked.items():
+        if value and value != (used := (experiment | experiment["setup"])[name]):
+            raise Invalid(
+                f"{request.resume} ran with {name} {used or None!r}, not {value!r}; resume it as "
+                "it was, or start a new experiment"
+            )
+    plan = Plan.read(api.get(f"{route}/plan"), experiment)
+    if request.case_ids and not {case.id for case in plan.cases} <= set(request.case_ids):
+        raise Invalid(f"{request.resume} has other cases; resume it without choosing any")
+    began, now = experiment["setup"]["git_commit"], git_state().get("git_commit")
+    if began and now and began != now:
+        say(f"warning: {request.resume} began at commit {began[:12]}, and this is {now[:12]}")
+    return plan
+
+
+def fetch_fixtures(api: Api, cases: Sequence[Case]) -> dict[str, Path]:
+    """By sha256. They are fetched first, so that no run's time or outcome depends on it."""
+    wanted = {fixture.sha256: fixture for case in cases for fixture in case.fixtures}
+    return {sha256: fetch_fixture(api, fixture) for sha256, fixture in wanted.items()}
+
+
+def start(
+    api: Api,
+    request: Request,
+    plan: Plan,
+    scoring: Scoring,
+    driver: str,
+    provides: Mapping[str, bool],
+) -> tuple[Json, Work]:
+    """Create the experiment, or take over the one to resume."""
+    results = []
+    if plan.experiment:
+        route = path("/api/experiments/{}", plan.experiment["experiment_id"])
+        experiment = api.post(f"{route}/claim", scoring.setup)
+        results = api.get(f"{route}/runs")["runs"]
+    else:
+        setup = {
+            "driver": driver,
+            "repetitions": request.repetitions or 1,
+            "model": request.model,
+            "provides": provides,
+            "concurrency": request.limits.concurrency,
+            "timeout": request.limits.timeout,
+            "max_cost": request.limits.max_cost,
+        }
+        body = {"selection": request.selection(), "digest": plan.reply["digest"]}
+        experiment = api.post(
+            "/api/experiments", body | {"setup": setup | scoring.setup | git_state()}
+        )
+    work = Work.of(plan.cases, experiment["setup"]["repetitions"], results)
+    count = len(work.missing) + len(work.unsettled)
+    say(
+        f"{'Resuming' if plan.experiment else 'Running'} {count:,} run{'s' * (count != 1)} of "
+        f"{experiment['agent']}: {experiment_url(api, experiment['experiment_id'])}"
+    )
+    return experiment, work
+
+
+async def drive(
+    store: HttpStore, plan: Plan, scoring: Scoring, limits: Limits, agent: Agent, work: Work
+) -> str:
+    """Run what is left, showing progress. Returns why it stopped early."""
+    total = len(work.missing) + len(work.unsettled) + len(work.outcomes)
+    async with scoring.scorer as scorer:
+        with progress(total, work.outcomes) as on_scored:
+            loop = RunLoop(store, scorer, plan.cases, limits, on_scored)
+            return await loop.run(agent, work.missing, work.unsettled, work.spent)

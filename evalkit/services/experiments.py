@@ -1,0 +1,183 @@
+"""An experiment's life: planned, created, claimed again, finished or cancelled."""
+
+import secrets
+import time
+from typing import Any
+
+from sqlalchemy import Connection, insert, update
+
+from evalkit.domain.defaults import MAX_RUNS
+from evalkit.domain.errors import Conflict, Invalid
+from evalkit.domain.names import check_choice
+from evalkit.rpc.v1 import experiments_pb2 as pb
+from evalkit.services import access
+from evalkit.services import experiment_rows as rows
+from evalkit.services.callers import Caller
+from evalkit.services.cases import find_dataset
+from evalkit.services.experiment_plans import current_plan, new_plan, pinned_plan
+from evalkit.storage.database import Database, Record
+from evalkit.storage.tables.experiments import experiments
+
+DRIVERS = ("sdk", "local", "server")
+
+_MAX_PAGE = 1000
+
+
+class ExperimentService:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def plan_experiment(self, request: pb.Selection, caller: Caller) -> pb.Plan:
+        with self._database.snapshot() as connection:
+            agent = _agent_to_run(connection, caller, request.agent)
+            return new_plan(connection, caller, agent, request).message(connection)
+
+    def create_experiment(
+        self, request: pb.CreateExperimentRequest, caller: Caller
+    ) -> pb.Experiment:
+        setup, id, now = request.setup, f"exp_{secrets.token_hex(6)}", time.time_ns()
+        check_choice(setup.driver, DRIVERS, "driver")
+        # The lock on agents keeps the trajectory source from changing under a new experiment.
+        with self._database.write("agents") as connection:
+            agent = _agent_to_run(connection, caller, request.selection.agent)
+            plan = new_plan(connection, caller, agent, request.selection)
+            plan.check(request.digest)
+            if not 0 < len(plan.versions) * setup.repetitions <= MAX_RUNS:
+                raise Invalid(
+                    f"an experiment holds from 1 to {MAX_RUNS:,} runs, not {len(plan.versions):,} "
+                    f"cases times {setup.repetitions:,} repetitions"
+                )
+            connection.execute(
+                insert(experiments).values(
+                    id=id,
+                    agent_id=agent.id,
+                    dataset_id=plan.dataset.id,
+                    dataset_version=plan.dataset.version,
+                    user_id=caller.user_id,
+                    split=request.selection.split,
+                    cases=len(plan.versions),
+                    repetitions=setup.repetitions,
+                    git_branch=setup.git_branch or None,
+                    setup=setup.SerializeToString(),
+                    trajectory_source=agent.trajectory_source,
+                    mapping_version=agent.mapping_version,
+                    status=rows.RUNNING,
+                    stop_reason="",
+                    attempt=1,
+                    leased_until=now + rows.LEASE,
+                    created_at=now,
+                )
+            )
+            plan.pin(self._database, connection, id)
+            return rows.experiment_message(connection, rows.find_experiment(connection, caller, id))
+
+    def list_experiments(
+        self, request: pb.ListExperimentsRequest, caller: Caller
+    ) -> pb.ListExperimentsResponse:
+        limit = request.limit if request.HasField("limit") else 50
+        if not 0 < limit <= _MAX_PAGE:
+            raise Invalid(f"limit must be from 1 to {_MAX_PAGE:,}")
+        query = rows.EXPERIMENTS.where(access.readable_by(caller))
+        if request.git_branch:
+            query = query.where(experiments.c.git_branch == request.git_branch)
+        if request.status:
+            check_choice(request.status, rows.STATUSES, "status")
+            query = query.where(rows.STATUS.in_([request.status]))
+        with self._database.read() as connection:
+            if request.agent:
+                agent = access.find_agent(connection, caller, request.agent)
+                query = query.where(experiments.c.agent_id == agent.id)
+            if request.dataset:
+                dataset = find_dataset(connection, caller, request.dataset)
+                query = query.where(experiments.c.dataset_id == dataset.id)
+            query = query.order_by(experiments.c.created_at.desc(), experiments.c.id)
+            found = connection.execute(query.limit(limit + 1).offset(request.offset)).all()
+            return pb.ListExperimentsResponse(
+                experiments=[rows.experiment_message(connection, row) for row in found[:limit]],
+                next_offset=request.offset + limit if len(found) > limit else None,
+            )
+
+    def get_experiment(self, request: pb.ExperimentRequest, caller: Caller) -> pb.Experiment:
+        with self._database.snapshot() as connection:
+            experiment = rows.find_experiment(connection, caller, request.experiment_id)
+            return rows.experiment_message(connection, experiment)
+
+    def get_plan(self, request: pb.GetPlanRequest, caller: Caller) -> pb.Plan:
+        with self._database.snapshot() as connection:
+            experiment = rows.find_experiment(connection, caller, request.experiment_id)
+            if request.current:
+                return current_plan(connection, caller, experiment).message(connection)
+            return pinned_plan(connection, experiment).message(connection)
+
+    def claim_experiment(self, request: pb.ClaimExperimentRequest, caller: Caller) -> pb.Experiment:
+        id = request.experiment_id
+        with self._database.write("agents", rows.lock_of(id)) as connection:
+            experiment = rows.find_experiment(connection, caller, id, *rows.RUNNERS)
+            if request.rescore:
+                if experiment.current_status == rows.RUNNING:
+                    raise Conflict(
+                        f"{id} is still running; wait for it, or run "
+                        f"`evalkit experiments cancel {id}`"
+                    )
+                plan = current_plan(connection, caller, experiment)
+                plan.check(request.digest)
+                plan.pin(self._database, connection, id)
+            setup = pb.Setup.FromString(experiment.setup)
+            setup.judge = request.judge or setup.judge
+            setup.python_evaluators[:] = request.python_evaluators
+            return _change(
+                connection,
+                caller,
+                id,
+                setup=setup.SerializeToString(),
+                status=rows.RUNNING,
+                stop_reason="",
+                attempt=experiment.attempt + 1,
+                leased_until=time.time_ns() + rows.LEASE,
+                totals=None,
+                finished_at=None,
+            )
+
+    def finish_experiment(
+        self, request: pb.FinishExperimentRequest, caller: Caller
+    ) -> pb.Experiment:
+        id = request.experiment_id
+        with self._database.write(rows.lock_of(id)) as connection:
+            experiment = rows.find_attempt(connection, caller, id, request.attempt)
+            totals = rows.count_totals(connection, id)
+            scored = sum(totals["outcomes"].values())
+            changes = {"totals": totals, "finished_at": time.time_ns()}
+            if experiment.status == rows.RUNNING:
+                unfinished = scored < experiment.cases * experiment.repetitions
+                reason = request.stop_reason or ("some runs were never made" if unfinished else "")
+                status = rows.INTERRUPTED if reason else rows.COMPLETED
+                changes |= {"status": status, "stop_reason": reason}
+            return _change(connection, caller, id, **changes)
+
+    def cancel_experiment(self, request: pb.ExperimentRequest, caller: Caller) -> pb.Experiment:
+        id = request.experiment_id
+        with self._database.write(rows.lock_of(id)) as connection:
+            experiment = rows.find_experiment(connection, caller, id, *rows.RUNNERS)
+            if experiment.status == rows.COMPLETED:
+                raise Conflict(f"{id} has already completed")
+            return _change(
+                connection,
+                caller,
+                id,
+                status=rows.CANCELLED,
+                stop_reason=f"{caller.username} cancelled it",
+                finished_at=experiment.finished_at or time.time_ns(),
+            )
+
+
+def _agent_to_run(connection: Connection, caller: Caller, ref: str) -> Record:
+    agent = access.find_agent(connection, caller, ref, *rows.RUNNERS)
+    if agent.archived_at is not None:
+        ref = access.ref_of(agent)
+        raise Conflict(f'agent "{ref}" is archived; run `evalkit agents restore {ref}`')
+    return agent
+
+
+def _change(connection: Connection, caller: Caller, id: str, **changes: Any) -> pb.Experiment:
+    connection.execute(update(experiments).where(experiments.c.id == id).values(changes))
+    return rows.experiment_message(connection, rows.find_experiment(connection, caller, id))

@@ -1,0 +1,123 @@
+"""An experiment's runs: recorded by the run loop, and read singly, in bulk or added up."""
+
+import time
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, bindparam, select, update
+
+from evalkit.domain import jsontext, scorecards
+from evalkit.domain.errors import Invalid, NotFound
+from evalkit.domain.scorecards import Result
+from evalkit.rpc.v1 import experiments_pb2 as pb
+from evalkit.rpc.v1.options_pb2 import Empty
+from evalkit.services import access, run_writes
+from evalkit.services import experiment_rows as rows
+from evalkit.services.callers import Caller
+from evalkit.services.experiment_plans import pinned_plan
+from evalkit.storage.database import Database, Record
+from evalkit.storage.tables.experiments import earlier_scores, experiments, run_contents
+
+_MAX_REPLY_BYTES = 16 << 20
+_MAX_SESSIONS = 8
+"""That one run may claim."""
+
+_RENEW = (
+    update(experiments)
+    .where(experiments.c.id == bindparam("experiment"))
+    .values(leased_until=bindparam("until"), totals=None)
+)
+_CONTENT = select(run_contents.c.content).where(
+    run_contents.c.experiment_id == bindparam("id"), run_contents.c.slot == bindparam("slot")
+)
+
+
+class ResultService:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._writer = run_writes.RunWriter(database)
+
+    def record_runs(self, request: pb.RecordRunsRequest, caller: Caller) -> pb.RecordRunsResponse:
+        id, batch = request.experiment_id, run_writes.prepare(request.runs)
+        claims = [claim for run in request.runs for claim in _claims(run.run_id, run.session_ids)]
+        with self._database.write(rows.lock_of(id), run_writes.CLAIMS_LOCK) as connection:
+            experiment = rows.find_attempt(connection, caller, id, request.attempt)
+            connection.execute(_RENEW, {"experiment": id, "until": time.time_ns() + rows.LEASE})
+            self._writer.write(connection, experiment, batch)
+            taken = self._writer.claim(connection, experiment.agent_id, id, claims)
+        return pb.RecordRunsResponse(cancelled=experiment.status == rows.CANCELLED, taken=taken)
+
+    def hide_sessions(self, request: pb.HideSessionsRequest, caller: Caller) -> Empty:
+        run_writes.check_ids(request.session_ids)
+        claims = _claims("", request.session_ids)
+        with self._database.write(run_writes.CLAIMS_LOCK) as connection:
+            agent = access.find_agent(connection, caller, request.agent, *rows.RUNNERS)
+            self._writer.claim(connection, agent.id, None, claims)
+        return Empty()
+
+    def list_results(self, request: pb.ExperimentRequest, caller: Caller) -> pb.ListResultsResponse:
+        with self._database.snapshot() as connection:
+            experiment = rows.find_experiment(connection, caller, request.experiment_id)
+            cases = rows.case_rows(connection, experiment.id)
+            results = rows.results(connection, experiment)
+        return pb.ListResultsResponse(
+            cases=[pb.CaseRow(case_id=id, hash=hash, tags=tags) for id, hash, tags in cases],
+            runs=map(_result_message, results),
+        )
+
+    def read_runs(self, request: pb.ReadRunsRequest, caller: Caller) -> pb.ReadRunsResponse:
+        found, size = [], 0
+        with self._database.snapshot() as connection:
+            experiment = rows.find_experiment(connection, caller, request.experiment_id)
+            for slot in self._writer.slots(connection, experiment, request.slots):
+                found.append(_read_run(connection, experiment, slot))
+                if (size := size + found[-1].ByteSize()) >= _MAX_REPLY_BYTES:
+                    break
+        return pb.ReadRunsResponse(runs=found)
+
+    def get_run(self, request: pb.GetRunRequest, caller: Caller) -> pb.RunDetail:
+        with self._database.snapshot() as connection:
+            experiment = rows.find_experiment(connection, caller, request.experiment_id)
+            if not (found := rows.results(connection, experiment, request.run_id)):
+                raise NotFound(f'{experiment.id} has no run "{request.run_id}"')
+            result = found[0]
+            named = pb.Slot(case_id=result.case_id, repetition=result.repetition)
+            [slot] = self._writer.slots(connection, experiment, [named])
+            [version] = pinned_plan(connection, experiment, result.case_id).versions
+            earlier = connection.execute(
+                select(*earlier_scores.c["case_hash", "outcome", "scores", "replaced_at"])
+                .filter_by(experiment_id=experiment.id, run_id=request.run_id)
+                .order_by(earlier_scores.c.id.desc())
+            ).all()
+            return pb.RunDetail(
+                run=_read_run(connection, experiment, slot),
+                result=_result_message(result),
+                case=jsontext.dumps(version.case),
+                earlier_scores=[pb.EarlierScores(**row._asdict()) for row in earlier],
+            )
+
+    def get_scorecard(self, request: pb.ExperimentRequest, caller: Caller) -> pb.Scorecard:
+        with self._database.snapshot() as connection:
+            experiment = rows.find_experiment(connection, caller, request.experiment_id)
+            message = rows.experiment_message(connection, experiment)
+            tags = {id: tags for id, _, tags in rows.case_rows(connection, experiment.id)}
+            results = rows.results(connection, experiment)
+        return pb.Scorecard(experiment=message, **scorecards.scorecard(results, tags))
+
+
+def _claims(run_id: str, session_ids: Sequence[str]) -> list[tuple[str, str]]:
+    if len(session_ids) > _MAX_SESSIONS:
+        raise Invalid(f"a run may claim {_MAX_SESSIONS} sessions at most")
+    return [(session_id, run_id) for session_id in session_ids]
+
+
+def _read_run(connection: Connection, experiment: Record, slot: int) -> pb.Run:
+    content = connection.scalar(_CONTENT, {"id": experiment.id, "slot": slot})
+    if content is None:
+        raise NotFound(f"{experiment.id} has not recorded one of those runs")
+    return run_writes.unpack(content)
+
+
+def _result_message(result: Result) -> pb.RunResult:
+    fields = result._asdict()
+    fields["scores"] = jsontext.dumps(result.scores) if result.outcome else b""
+    return pb.RunResult(**fields)

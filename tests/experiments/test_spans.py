@@ -1,0 +1,257 @@
+"""Each run is scored on all of its own spans and nobody else's, or gets no verdict."""
+
+import asyncio
+import json
+import threading
+
+import pytest
+from opentelemetry import context, propagate
+from opentelemetry.sdk.trace import TracerProvider, sampling
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+from evalkit.runs import settling
+from evalkit.sdk import RunResult, evaluate_experiment, tracing
+from tests.support.experiments import case, given, model_call, one_database, tool_call, tool_span
+from tests.support.server import eventually
+
+
+def own_call(n):
+    calls = [{"name": name, "arguments": {"n": n}} for name in ("first", "second")]
+    return case(str(n), n, tool_calls={"match": "strict", "calls": calls})
+
+
+@pytest.fixture
+def short_export_delay(monkeypatch):
+    monkeypatch.setattr(settling, "EXPORT_DELAY", 0.3)
+
+
+@pytest.mark.parametrize("sampler", [sampling.TraceIdRatioBased(0), sampling.DEFAULT_OFF])
+@pytest.mark.parametrize("on", ["threads", "asyncio"])
+@one_database
+def test_overlapping_runs_inside_an_outer_span_under_a_sampler_keep_their_own_spans(
+    bench, sampler, on
+):
+    tracer = bench.tracer(sampler=sampler)
+    bench.write(*map(own_call, range(4)))
+    threads, tasks = threading.Barrier(4), asyncio.Barrier(4)
+
+    def on_threads(input):
+        tool_call(tracer, "first", n=input["question"])
+        threads.wait(20)
+        tool_call(tracer, "second", n=input["question"])
+
+    async def on_asyncio(input):
+        tool_call(tracer, "first", n=input["question"])
+        await tasks.wait()
+        tool_call(tracer, "second", n=input["question"])
+
+    with tracer.start_as_current_span("the whole script") as outer:
+        result = bench.run(on_threads if on == "threads" else on_asyncio)
+    assert not outer.is_recording() and not tracer.start_span("later").is_recording()
+    assert given(result.outcomes) == {"passed": 4}
+    assert {run["spans"] for run in bench.runs(result).values()} == {3}
+
+
+def test_tokens_and_cost_come_from_the_spans_and_the_run_is_listed_as_an_eval_run(bench):
+    tracer = bench.tracer()
+    bench.write(case("a", contains="Friday"))
+    result = bench.run(lambda: model_call(tracer, "On Friday.") and None)
+    assert given(result.outcomes) == {"passed": 1}
+    usage = result.scorecard["usage"]
+    assert (usage["prompt_tokens"], usage["cost_usd"]) == (1_000_000, pytest.approx(0.15))
+    [listed] = bench.api.get(f"/api/agents/{bench.agent}/runs", source="eval")["runs"]
+    assert listed["experiment_id"] == result.experiment_id
+
+
+def test_a_trace_that_never_comes_is_incomplete_and_resuming_runs_it_again(bench, capsys):
+    bench.write(case("guarded", forbidden_tools="delete"), case("answered", contains="fine"))
+    result = bench.run(lambda: "fine", trace_timeout=0.1)
+    assert given(result.outcomes) == {"passed": 1, "incomplete": 1}
+    assert bench.runs(result)["guarded"]["scores"]["forbidden_tools"]["status"] == "missing"
+    assert f'call tracing.register(agent="{bench.agent}") first' in capsys.readouterr().err
+    tracer, ran = bench.tracer(), []
+
+    def task(metadata):
+        ran.append(metadata["case_id"])
+        return model_call(tracer)
+
+    assert given(bench.run(task, resume=result.experiment_id).outcomes) == {"passed": 2}
+    assert ran == ["guarded"]
+
+
+@one_database
+def test_a_span_that_never_ends_cannot_hide_a_forbidden_call(bench):
+    tracer = bench.tracer()
+    bench.write(case("a", forbidden_tools="delete"))
+    result = bench.run(
+        lambda: tool_span(tracer, "delete") and model_call(tracer), trace_timeout=0.1
+    )
+    [problem] = result.scorecard["problems"]
+    assert (problem["outcome"], problem["reasons"]) == (
+        "incomplete",
+        ["forbidden_tools: the server holds 2 of its 3 spans: the rest were lost or never ended"],
+    )
+
+
+def test_late_spans_make_scores_stale_until_they_are_read_again(bench, cli):
+    tracer, parents = bench.tracer(), []
+    bench.write(case("a", forbidden_tools="delete"))
+    id = bench.run(
+        lambda: parents.append(context.get_current()) or model_call(tracer)
+    ).experiment_id
+    tool_call(tracer, "delete", parents[0])
+    assert tracer.span_processor.force_flush()
+    card = cli.json("summary", id)
+    assert (given(card["outcomes"]), card["stale"]) == ({"passed": 1}, 1)
+    assert f"`evalkit evaluate {id} --refetch-trajectories`" in cli.text("status", id)
+    assert cli.json("evaluate", id)["stale"] == 1
+    card = evaluate_experiment(id, refetch_trajectories=True).scorecard
+    assert (given(card["outcomes"]), card["stale"]) == ({"failed": 1}, 0)
+
+
+@one_database
+def test_a_run_that_grows_before_the_experiment_ends_is_scored_again(bench):
+    tracer, parents = bench.tracer(), []
+    bench.write(case("a", forbidden_tools="delete"), case("b"))
+
+    def task():
+        if parents:
+            eventually(lambda: bench.latest()["outcomes"]["passed"])
+            tool_call(tracer, "delete", parents[0])
+        parents.append(context.get_current())
+        return model_call(tracer)
+
+    card = bench.run(task, concurrency=1).scorecard
+    assert (given(card["outcomes"]), card["stale"]) == ({"failed": 1, "unscored": 1}, 0)
+
+
+WORKER = """
+    import json
+    from opentelemetry import propagate
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+    from tests.support.experiments import tool_call
+
+    provider = TracerProvider()
+    exporter = OTLPSpanExporter(sys.argv[1], headers={"authorization": f"Bearer {sys.argv[2]}"})
+    provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=500))
+    tracer = provider.get_tracer("worker")
+    for job in map(json.loads, sys.stdin):
+        parent, session = propagate.extract(job["headers"]), {"session.id": job["session"]}
+        with tracer.start_as_current_span("job", parent, attributes=session):
+            tool_call(tracer, "first", n=job["n"])
+            tool_call(tracer, "second", n=job["n"])
+        print("done", flush=True)
+"""
+
+
+def test_an_agent_in_a_second_process_joins_by_trace_context_or_by_session(
+    bench, short_export_delay
+):
+    token = bench.api.post(f"/api/agents/{bench.agent}/tokens")["token"]
+    bench.write(*map(own_call, range(3)))
+
+    def task(input, metadata):
+        n, headers = input["question"], {}
+        if n == 0:
+            propagate.inject(headers)
+        session = metadata["session_id"] if n == 2 else f"job/{n}"
+        print(json.dumps({"n": n, "headers": headers, "session": session}), file=worker.stdin)
+        worker.stdin.flush()
+        assert worker.stdout.readline() == "done\n"
+        return RunResult("Done.", session_id=session if n == 1 else None)
+
+    with bench.script(WORKER, f"{bench.api.url}/v1/traces", token) as worker:
+        result = bench.run(task, concurrency=1)
+    assert given(result.outcomes) == {"passed": 3}
+    assert bench.api.get(f"/api/agents/{bench.agent}/runs", source="app")["runs"] == []
+
+
+def test_runs_that_share_a_session_get_no_verdict_on_it(bench, short_export_delay):
+    tracer = bench.tracer()
+    bench.write(case("a", forbidden_tools="delete"), case("b", forbidden_tools="delete"))
+    result = bench.run(lambda: RunResult(model_call(tracer), session_id="the-only-one"))
+    assert given(result.outcomes) == {"incomplete": 2}
+    assert 'another run has the session "the-only-one" too' in str(result)
+
+
+@one_database
+def test_a_shared_worker_exports_only_the_jobs_that_it_marks(bench):
+    provider, theirs = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(theirs))
+    provider.add_span_processor(tracing.processor(bench.agent, only=tracing.is_eval_span))
+    tracer = provider.get_tracer("worker")
+
+    def work(metadata, n):
+        with tracing.eval_run(metadata, tracer_provider=provider):
+            tool_call(tracer, "first", n=n)
+            tool_call(tracer, "second", n=n)
+
+    def task(metadata):
+        # A new thread starts with no trace context, like another process.
+        for job in ((None, 9), (metadata, 0)):
+            (thread := threading.Thread(target=work, args=job)).start()
+            thread.join()
+        return "Done."
+
+    bench.write(own_call(0))
+    assert given(bench.run(task).outcomes) == {"passed": 1}
+    assert len(theirs.get_finished_spans()) == 5
+    assert bench.api.get(f"/api/agents/{bench.agent}/usage")["totals"]["spans"] == 4
+
+
+@one_database
+def test_spans_that_wait_in_the_users_batch_processor_are_waited_for(bench, short_export_delay):
+    provider = TracerProvider(shutdown_on_exit=False)
+    exporter = tracing.exporter(bench.agent)
+    provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=100))
+    bench.write(case("a", tool_calls=["refund"]))
+    result = bench.run(lambda: tool_call(provider.get_tracer("agent"), "refund") or "Done.")
+    provider.shutdown()
+    assert given(result.outcomes) == {"passed": 1}
+
+
+@one_database
+def test_a_refused_export_is_loud_and_fails_the_flush(bench, monkeypatch, caplog):
+    with monkeypatch.context() as patch:
+        patch.setenv("EVALKIT_TOKEN", "ek_revoked")
+        tracer = bench.tracer()
+    model_call(tracer)
+    assert not tracer.span_processor.force_flush()
+    assert "evalkit lost spans" in caplog.text and "the token is unknown" in caplog.text
+    bench.write(case("a", forbidden_tools="delete"))
+    result = bench.run(lambda: model_call(tracer), trace_timeout=0.1)
+    assert given(result.outcomes) == {"incomplete": 1}
+    assert "holds 0 of its 2 spans" in str(result) and "answered 401" in str(result)
+
+
+@one_database
+def test_half_a_surrogate_pair_in_a_span_loses_nothing(bench):
+    tracer = bench.tracer()
+    bench.write(case("a", contains="cut"))
+
+    def task():
+        tracer.start_span("cut \ud83d").end()
+        model_call(tracer, "It was cut \ud83d")
+
+    [run] = bench.runs(bench.run(task, trace_timeout=0.1)).values()
+    assert run["spans"] == 3
+    assert run["trajectory"]["steps"][-1]["message"] == "It was cut \ufffd"
+
+
+def test_a_dry_run_shows_one_session_and_leaves_no_experiment_or_run(bench, capsys):
+    tracer, seen = bench.tracer(), []
+    bench.write(case("a", tool_calls=["refund"]), case("b"))
+
+    def task(metadata):
+        seen.append(metadata["experiment_id"])
+        tool_call(tracer, "refund", id="A-1")
+        return "Done."
+
+    result = bench.run(task, dry_run=True)
+    assert (result.experiment_id, seen, given(result.outcomes)) == (None, [None], {"passed": 1})
+    assert 'refund({"id":"A-1"})' in capsys.readouterr().err
+    assert bench.latest() is None
+    assert bench.api.get(f"/api/agents/{bench.agent}/runs")["runs"] == []
