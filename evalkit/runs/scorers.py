@@ -10,7 +10,7 @@ from evalkit.client.project import Project
 from evalkit.domain.cases import Case
 from evalkit.domain.errors import Invalid
 from evalkit.domain.jsontext import Json
-from evalkit.domain.names import suggestion
+from evalkit.domain.names import Ref, suggestion
 from evalkit.evaluators.config import custom_names
 from evalkit.evaluators.custom import PythonEvaluator, RemoteEvaluator
 from evalkit.evaluators.judge import JudgeSettings
@@ -73,8 +73,33 @@ def _judge_settings(api: Api, choice: JudgeChoice, earlier: Json | None) -> Judg
 def _remote(
     api: Api, project: Project, agent: str, wanted: Mapping[str, str], python: Sequence[str]
 ) -> list[RemoteEvaluator]:
-    """`wanted` holds a case that selects each name."""
+    """Those of the agent's workspace. `wanted` holds a case that selects each name."""
+    if not wanted:
+        return []
+    workspace = Ref.parse(agent, "").workspace
+    listed = {e["name"]: e for e in api.get("/api/evaluators", workspace=workspace)["evaluators"]}
+    remote = []
     for name, case_id in wanted.items():
-        mend = suggestion(name, python) or "; pass it in `evaluators`"
-        raise Invalid(f'case "{case_id}" selects the evaluator "{name}", which is unknown{mend}')
-    return []
+        if name not in listed:
+            mend = suggestion(name, [*python, *listed]) or (
+                "; pass it in `evaluators`, or run "
+                f"`evalkit evaluators create {name} --workspace {workspace} --endpoint URL`"
+            )
+            raise Invalid(f'case "{case_id}" selects the unknown evaluator "{name}"{mend}')
+        row = listed[name]
+        if (key := _remote_key(api, project, row)) is None:
+            say(f"note: the evaluator {row['ref']} has no credentials, so it is called with no key")
+        remote.append(RemoteEvaluator(name, row["endpoint"], key))
+    return remote
+
+
+def _remote_key(api: Api, project: Project, row: Json) -> str | None:
+    """A key from this machine goes only to an endpoint that its owner set."""
+    if row["workspace"] == api.get("/api/whoami")["username"]:
+        return project.evaluator_key(row["ref"])
+    if row["has_api_key"]:
+        raise Invalid(
+            f'the key of "{row["ref"]}" stays on the server, so a run on this machine cannot call '
+            f'it; pass a Python evaluator named "{row["name"]}" in its place'
+        )
+    return None

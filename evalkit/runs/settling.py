@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from evalkit.domain import times
 from evalkit.domain.jsontext import Json
-from evalkit.domain.runs import Run
+from evalkit.domain.runs import Run, Slot
 from evalkit.domain.scores import Missing
 from evalkit.runs.batches import MAX_BATCH
 from evalkit.runs.store import Store
@@ -51,7 +51,7 @@ def take_reading(run: Run, reading: Json, export_problem: str) -> None:
 async def spans_held(store: Store, runs: Sequence[Run]) -> list[int]:
     """The count for each run; for one that is not traced, its own."""
     traced = [run for run in runs if run.traced]
-    held = {}
+    held: dict[Slot, int] = {}
     for start in range(0, len(traced), MAX_BATCH):
         some = traced[start : start + MAX_BATCH]
         readings = (await store.read_sessions(some, counts_only=True))["runs"]

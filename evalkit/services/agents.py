@@ -14,8 +14,8 @@ from evalkit.domain.names import check_choice, check_name
 from evalkit.rpc.v1 import agents_pb2 as pb
 from evalkit.services import access
 from evalkit.services.callers import Caller
-from evalkit.services.keys import Keys
 from evalkit.services.experiment_rows import refuse_while_running
+from evalkit.services.keys import Keys
 from evalkit.services.mapping_versions import DEFAULT_MAPPING, CheckMapping, activate_mapping
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.agents import agents

@@ -41,9 +41,9 @@ class Plan:
             ],
             digest=self.digest(),
             states=Counter(version.state for version in self.versions if version.state),
-            agent_has_tokens=connection.scalar(
+            agent_has_tokens=connection.execute(
                 select(exists().where(tokens.c.agent_id == self.agent_id))
-            ),
+            ).scalar_one(),
             kept_case_ids=self.kept_case_ids,
         )
 

@@ -109,7 +109,7 @@ def refuse_while_running(connection: Connection, agent_id: int, what: str) -> No
 
 def count_totals(connection: Connection, experiment_id: str) -> Json:
     query = select(runs.c.case_id, runs.c.outcome).where(runs.c.experiment_id == experiment_id)
-    return scorecards.totals(connection.execute(query).tuples().all())
+    return scorecards.totals(connection.execute(query).all())
 
 
 def experiment_message(connection: Connection, row: Record) -> pb.Experiment:
@@ -156,7 +156,7 @@ def results(connection: Connection, experiment: Record, run_id: str | None = Non
         held = held.where(session_claims.c.run_id == run_id)
     found = connection.execute(query).all()
     traced = any(row[-1] is not None for row in found)
-    spans = dict(connection.execute(held).tuples().all()) if traced else {}
+    spans = dict(connection.execute(held).all()) if traced else {}
     return [
         Result._make(
             (

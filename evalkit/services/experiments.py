@@ -172,9 +172,7 @@ class ExperimentService:
 
 def _agent_to_run(connection: Connection, caller: Caller, ref: str) -> Record:
     agent = access.find_agent(connection, caller, ref, *rows.RUNNERS)
-    if agent.archived_at is not None:
-        ref = access.ref_of(agent)
-        raise Conflict(f'agent "{ref}" is archived; run `evalkit agents restore {ref}`')
+    access.require_active(agent)
     return agent
 
 

@@ -94,7 +94,7 @@ class RunWriter:
         if len(named) > MAX_BATCH:
             raise Invalid(f"one call takes {MAX_BATCH:,} runs at most")
         keys = {"id": experiment.id, "keys": list({each.case_id for each in named})}
-        positions = dict(connection.execute(self._positions, keys).tuples().all())
+        positions = {row[0]: row[1] for row in connection.execute(self._positions, keys).all()}
         for each in named:
             if each.case_id not in positions or not 0 < each.repetition <= experiment.repetitions:
                 raise Invalid(

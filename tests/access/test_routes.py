@@ -27,6 +27,9 @@ FIXTURE = b"a fixture"
 URL = "http://127.0.0.1:9/never-called"
 SEEN = {"cases": [{"id": "{case_id}", "review_hash": "{review_hash}"}]}
 IN_WORKSPACE = {"workspace": "{workspace}"}
+SELECTION = {"agent": "{agent}", "dataset": "{dataset}"}
+SETUP = {"driver": "sdk", "repetitions": 1}
+SLOT = {"case_id": "{case_id}", "repetition": 1}
 
 
 class Row(NamedTuple):
@@ -105,6 +108,21 @@ ROUTES = [
     Row("PUT /api/prices/{model}", ADMIN, {"input": 1, "output": 2}),
     Row("DELETE /api/prices/{model}", ADMIN),
 
+    Row("POST /api/experiment-plans", RUNNERS, SELECTION),
+    Row("POST /api/experiments", RUNNERS, {"selection": SELECTION, "digest": "{digest}", "setup": SETUP}),
+    Row("GET /api/experiments", MEMBERS, {"agent": "{agent}"}),
+    Row("GET /api/experiments/{experiment_id}", MEMBERS),
+    Row("GET /api/experiments/{experiment_id}/plan", MEMBERS),
+    Row("POST /api/experiments/{experiment_id}/runs", RUNNERS, {"attempt": 1, "runs": [SLOT | {"run_id": "0"}]}),
+    Row("GET /api/experiments/{experiment_id}/runs", MEMBERS),
+    Row("POST /api/experiments/{experiment_id}/runs/read", MEMBERS, {"slots": [SLOT]}),
+    Row("GET /api/experiments/{experiment_id}/runs/{run_id}", MEMBERS),
+    Row("GET /api/experiments/{experiment_id}/scorecard", MEMBERS),
+    Row("POST /api/experiments/{experiment_id}/finish", RUNNERS, {"attempt": 1}),
+    Row("POST /api/experiments/{experiment_id}/claim", RUNNERS),
+    Row("POST /api/experiments/{experiment_id}/cancel", RUNNERS),
+    Row("POST /api/agents/{agent}/sessions/hide", RUNNERS),
+
     Row("GET /api/judge-default", USERS),
     Row("PUT /api/judge-default", ADMIN, {"model": "small", "base_url": URL}),
     Row("DELETE /api/judge-default", ADMIN),
@@ -128,7 +146,12 @@ def populate(owner, workspace):
     owner.request("PUT", f"/api/fixtures/sha256/{sha256}", content=FIXTURE)
     owner.post("/api/sync", {"workspace": workspace, "datasets": [{"name": name, "cases": [case]}]})
     ref = f"{name}@{workspace}"
+    selection = {"agent": ref, "dataset": ref}
+    digest = owner.post("/api/experiment-plans", selection)["digest"]
+    experiment = {"selection": selection, "digest": digest, "setup": SETUP}
     return {
+        "digest": digest,
+        "experiment_id": owner.post("/api/experiments", experiment)["experiment_id"],
         "workspace": workspace,
         "agent": ref,
         "evaluator": ref,
@@ -191,7 +214,7 @@ def test_each_kind_of_caller_may_do_what_the_table_says(server, team, dev, call)
 
 def test_nothing_in_a_personal_workspace_is_open_to_another_user(team, call):
     names = populate(team.writer, team.writer.username)
-    placed = re.compile(r"\{(workspace|agent|evaluator|dataset)\}")
+    placed = re.compile(r"\{(workspace|agent|evaluator|dataset|experiment_id)\}")
     rows = [row for row in ROUTES if placed.search(f"{row.route} {row.send}")]
     statuses = {row.route: call(row, names, team.reviewer.token).status_code for row in rows}
     assert statuses == dict.fromkeys(statuses, 403)

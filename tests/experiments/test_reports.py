@@ -9,7 +9,8 @@ import pytest
 
 from evalkit.sdk import evaluate_experiment, evaluator
 from tests.support.experiments import case, given, model_call, one_database
-from tests.support.model import MockModel, ruling
+from tests.support.model import MockModel, Raw, ruling
+from tests.support.server import unique
 
 
 def crash_or_answer(metadata):
@@ -129,3 +130,18 @@ def test_an_experiment_records_its_commit_and_branch(bench, cli):
         1,
         0,
     ]
+
+
+@one_database
+def test_a_remote_evaluator_of_the_agents_workspace_gets_the_key_from_evalkit_yaml(bench):
+    name = unique("cited")
+    bench.write(case("a", custom=[name]))
+    Path(".env").write_text("CITED_KEY=secret\n")
+    with Path("evalkit.yaml").open("a") as file:
+        file.write(f"credentials:\n  evaluators:\n    {name}: env:CITED_KEY\n")
+    with MockModel(Raw({"score": 0.2, "reason": "no source"})) as remote:
+        bench.api.post("/api/evaluators", {"name": name, "endpoint": remote.url})
+        result = bench.run(lambda: "Friday")
+    assert result.scorecard["problems"][0]["reasons"] == [f"{name}: no source"]
+    assert remote.headers[0]["x-api-key"] == "secret"
+    assert remote.requests[0]["run"]["answer"] == "Friday"

@@ -115,7 +115,7 @@ def test_one_crash_in_five_caps_the_pass_rate_at_80_percent(bench, fault):
 
     def task(input):
         if input["question"] == 3:
-            raise fault
+            raise fault.with_traceback(None)
         return "fine"
 
     result = bench.run(task)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from evalkit.cli.commands import command, group, key_from
+from evalkit.cli.commands import command, group
+from evalkit.cli.registered import key_from
 from evalkit.cli.serve import require_server_extra
 from evalkit.domain.errors import Invalid
 
