@@ -141,10 +141,10 @@ class _SQLite(Database):
     def _configure(connection: sqlite3.Connection, _record: object) -> None:
         connection.executescript(
             """
-            PRAGMA page_size = 8192;
             PRAGMA journal_mode = WAL;
             PRAGMA synchronous = FULL;
             PRAGMA foreign_keys = ON;
+            PRAGMA wal_autocheckpoint = 4000;
             PRAGMA journal_size_limit = 16777216;
             """
         )

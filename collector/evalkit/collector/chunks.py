@@ -1,7 +1,7 @@
 """A chunk: some of one trace's spans and log records, compressed, beside their digest."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,9 +10,19 @@ import zstandard
 from evalkit.collector.mapping.engine import Mapping
 from evalkit.collector.otlp import records
 from evalkit.collector.otlp.records import Log, Span
-from evalkit.collector.sessions.digest import Digest, encode_digest, read_facts
+from evalkit.collector.sessions.digest import Digest, read_facts
 
-_per_thread = threading.local()
+_encode_digest = msgspec.msgpack.Encoder().encode
+_decode_digest = msgspec.msgpack.Decoder(Digest).decode
+
+
+class _Zstd(threading.local):
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_zstd = _Zstd()
 
 
 class Contents(NamedTuple):
@@ -27,40 +37,43 @@ class Chunk(msgspec.Struct, eq=False, gc=False):
     digest: Digest
     id: int | None = None
     """None until it is stored. A stored chunk's bytes are loaded only when they are needed."""
-    encoded_digest: bytes = b""
+    packed_digest: bytes = b""
     spans: bytes | None = None
     logs: bytes | None = None
 
 
 def pack(shares: Sequence[Contents], mapping: Mapping) -> list[Chunk]:
     """Log records must already be attached to their spans, as `unpack` leaves them."""
-    exports = []
+    digests, plain = [], []
     for _, spans, logs in shares:
-        exports += [records.write(spans)] if spans else []
-        exports += [records.write(logs)] if logs else []
-    compressed = iter(_compress(exports))
-    chunks = []
-    for trace_id, spans, logs in shares:
-        digest = Digest(read_facts(spans, mapping))
+        digests.append(digest := Digest(read_facts(spans, mapping)))
         if logs:
             held = {facts.id for facts in digest.spans}
             digest.awaited = tuple(sorted({log.otlp.span_id for log in logs} - held))
-        chunks.append(
-            Chunk(
-                trace_id,
-                mapping.stamp,
-                digest,
-                encoded_digest=encode_digest(digest),
-                spans=next(compressed) if spans else None,
-                logs=next(compressed) if logs else None,
-            )
+        plain.append(_encode_digest(digest))
+        plain += [records.write(spans)] if spans else []
+        plain += [records.write(logs)] if logs else []
+    packed = _each(_zstd.compressor.multi_compress_to_buffer, plain)
+    return [
+        Chunk(
+            trace_id,
+            mapping.stamp,
+            digest,
+            packed_digest=next(packed),
+            spans=next(packed) if spans else None,
+            logs=next(packed) if logs else None,
         )
-    return chunks
+        for (trace_id, spans, logs), digest in zip(shares, digests, strict=True)
+    ]
+
+
+def unpack_digests(packed: list[bytes]) -> Iterator[Digest]:
+    return map(_decode_digest, _each(_zstd.decompressor.multi_decompress_to_buffer, packed))
 
 
 def unpack(trace_id: bytes, stored: Iterable[Any]) -> Contents:
     """From chunks or their rows: each span once, with its log records attached."""
-    decompress = zstandard.ZstdDecompressor().decompress
+    decompress = _zstd.decompressor.decompress
     stored = list(stored)
     # Protobuf messages that are joined end to end parse as one.
     spans = records.read_spans(b"".join(decompress(part.spans) for part in stored if part.spans))
@@ -89,11 +102,7 @@ def _log_time(log: Log) -> int:
     return log.otlp.time_unix_nano or log.otlp.observed_time_unix_nano
 
 
-def _compress(exports: list[bytes]) -> list[bytes]:
-    if not exports:
-        return []
-    if not hasattr(_per_thread, "compressor"):
-        _per_thread.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    # One call for all, so that the GIL is given up once and for long enough to be of use.
-    frames = _per_thread.compressor.multi_compress_to_buffer(exports)
-    return [frames[index].tobytes() for index in range(len(frames))]
+def _each(convert: Callable[[Any], Any], parts: list[bytes]) -> Iterator[bytes]:
+    """One call for all, so that the GIL is given up once and for long enough to be of use."""
+    results = convert(parts) if parts else ()
+    return (results[index].tobytes() for index in range(len(parts)))

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Executable, Table, bindparam, delete, select
 
-from evalkit.collector.chunks import Chunk, Contents, unpack
-from evalkit.collector.sessions.digest import Digest, decode_digest
+from evalkit.collector.chunks import Chunk, Contents, unpack, unpack_digests
+from evalkit.collector.sessions.digest import Digest
 from evalkit.collector.sessions.summary import Summary
 from evalkit.storage.database import MAX_KEYS, Database, Record
 from evalkit.storage.tables.sessions import backlog, chunks, sessions, traces
@@ -76,9 +76,11 @@ class Store:
 
     def digests(self, trace_ids: Collection[bytes], stamp: int) -> Iterator[Chunk]:
         """A digest with another stamp may have another format, so it comes back empty."""
-        for chunk_id, trace_id, its_stamp, digest in self._rows(self._sql.digests, trace_ids):
-            decoded = decode_digest(digest) if its_stamp == stamp else Digest([])
-            yield Chunk(trace_id, its_stamp, decoded, chunk_id)
+        rows = self._rows(self._sql.digests, trace_ids)
+        current = unpack_digests([digest for _, _, its_stamp, digest in rows if its_stamp == stamp])
+        for chunk_id, trace_id, its_stamp, _ in rows:
+            digest = next(current) if its_stamp == stamp else Digest([])
+            yield Chunk(trace_id, its_stamp, digest, chunk_id)
 
     def load_bodies(self, wanted: Iterable[Chunk]) -> None:
         by_id = {chunk.id: chunk for chunk in wanted if chunk.id is not None}
@@ -93,7 +95,7 @@ class Store:
 
     def add_chunks(self, new: Iterable[Chunk]) -> None:
         agent = self.agent_id
-        rows = [(agent, c.trace_id, c.stamp, c.encoded_digest, c.spans, c.logs) for c in new]
+        rows = [(agent, c.trace_id, c.stamp, c.packed_digest, c.spans, c.logs) for c in new]
         self._database.insert_rows(self._connection, chunks, _CHUNK_COLUMNS, rows)
 
     def delete_chunks(self, ids: Collection[int]) -> None:

@@ -51,10 +51,24 @@ class KeysScope(_message.Message):
     def __init__(self, spans: _Optional[_Iterable[_Union[SpanKeys, _Mapping]]] = ...) -> None: ...
 
 class SpanKeys(_message.Message):
-    __slots__ = ("attributes",)
+    __slots__ = ("attributes", "events", "status")
     ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
     attributes: _containers.RepeatedCompositeFieldContainer[AttributeKey]
-    def __init__(self, attributes: _Optional[_Iterable[_Union[AttributeKey, _Mapping]]] = ...) -> None: ...
+    events: Present
+    status: StatusCode
+    def __init__(self, attributes: _Optional[_Iterable[_Union[AttributeKey, _Mapping]]] = ..., events: _Optional[_Union[Present, _Mapping]] = ..., status: _Optional[_Union[StatusCode, _Mapping]] = ...) -> None: ...
+
+class Present(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class StatusCode(_message.Message):
+    __slots__ = ("code",)
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    code: int
+    def __init__(self, code: _Optional[int] = ...) -> None: ...
 
 class AttributeKey(_message.Message):
     __slots__ = ("key",)

@@ -131,7 +131,7 @@ class Assembly:
         for trace_id in trace_ids:
             spans = self._facts[trace_id]
             for name, part in split_sessions(trace_id, spans).items():
-                bare = len(name) == 32 and repeats.is_bare(spans)
+                bare = name == trace_id.hex() and repeats.is_bare(spans)
                 calls = repeats.call_lines(part)
                 parts[Share(agent_id, trace_id, name, len(part), *period(part), bare, calls)] = part
         return parts

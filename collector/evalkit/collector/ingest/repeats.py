@@ -30,8 +30,8 @@ def call_lines(spans: list[Facts]) -> str:
 
 def is_bare(spans: list[Facts]) -> bool:
     """Untagged, with one model call at its root and at most its HTTP spans below."""
-    return any(span.kind == MODEL and not span.parent for span in spans) and not any(
-        span.session or span.kind not in (MODEL, OTHER) for span in spans
+    return not any(span.session or span.kind not in (MODEL, OTHER) for span in spans) and any(
+        span.kind == MODEL and not span.parent for span in spans
     )
 
 

@@ -45,16 +45,20 @@ class Reader:
         self.cost_usd = bind(rule.cost_usd, shape, to_number)
         self.tool_name = bind(rule.tool_name, shape, to_name)
         self.tool_call_id = bind(rule.tool_call_id, shape, to_name)
+        self._output = bind(self._sources("output"), shape) if self.kind == MODEL else None
         self._bound: dict[str, Read | None] = {}
 
     def value(self, field: str, span: Span, convert: Callable[[Any], Any] | None = None) -> Any:
         """For fields that are costly to bind and seldom read. Give a field always one `convert`."""
         if field not in self._bound:
-            sources = getattr(self.rule, field)
-            if self.kind == MODEL and field in ("input", "output", "system", "tool_calls"):
-                sources = [_as_json(source) for source in as_list(sources)]
-            self._bound[field] = bind(sources, self.shape, convert)
+            self._bound[field] = bind(self._sources(field), self.shape, convert)
         return read(span) if (read := self._bound[field]) else None
+
+    def _sources(self, field: str) -> list[str | Source]:
+        sources = as_list(getattr(self.rule, field))
+        if self.kind == MODEL and field in ("input", "output", "system", "tool_calls"):
+            return list(map(_as_json, sources))
+        return sources
 
     def prompt(self, span: Span) -> list[Message]:
         """What a model call was given, its system prompt first."""
@@ -63,9 +67,8 @@ class Reader:
 
     def reply(self, span: Span) -> Message | None:
         """What a model call answered; None if the span does not say."""
-        said = self.value("output", span)
         reply = None
-        if said is not None:
+        if self._output and (said := self._output(span)) is not None:
             reply = messages.as_reply(messages.read_messages(said, messages.ASSISTANT))
         if self.rule.tool_calls and (calls := self.value("tool_calls", span)):
             reply = reply or Message(messages.ASSISTANT)

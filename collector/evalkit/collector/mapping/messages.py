@@ -72,8 +72,8 @@ def read_messages(value: Any, role: str) -> list[Message]:
 
 
 def read_calls(value: Any) -> tuple[Call, ...]:
-    items = parse(value)
-    items = items if isinstance(items, list) else [items]
+    items = value if type(value) is list else parse(value)
+    items = items if type(items) is list else [items]
     return tuple([call for item in items if type(item) is dict and (call := _call(item)).name])
 
 

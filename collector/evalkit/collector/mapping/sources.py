@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import jmespath
+import msgspec
 from jmespath.exceptions import JMESPathError
-from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
 from evalkit.collector.mapping import payloads
 from evalkit.collector.mapping.document import SPAN_NAME, Source, Sources, as_list
@@ -20,6 +21,7 @@ Read = Callable[[Span], Any]
 
 _MAX_COUNT = 10**12
 _MAX_SEGMENTS = 16
+_FIELD = re.compile(r"[A-Za-z_]\w*")
 
 
 def bind(
@@ -70,6 +72,8 @@ def _bind(source: str | Source, shape: Shape, convert: Callable[[Any], Any] | No
         read = _flattened(source.prefix, source.skip, shape)
     elif source.resource:
         read = _resource(source.resource)
+    elif source.path and _FIELD.fullmatch(source.path) and source.decode in (None, "json"):
+        return _json_field(source.attribute or "", source.path, shape, convert)
     else:
         read = _attribute(source.attribute or "", shape, None)
     if read and source.decode == "text":
@@ -114,9 +118,7 @@ def _attribute(key: str, shape: Shape, convert: Callable[[Any], Any] | None) -> 
 
 
 def _resource(key: str) -> Read:
-    return lambda span: plain_attributes(Resource.FromString(span.origin.resource).attributes).get(
-        key
-    )
+    return lambda span: span.origin.resource_attributes().get(key)
 
 
 def _json(read: Read) -> Read:
@@ -129,10 +131,31 @@ def _json(read: Read) -> Read:
     return decoded
 
 
+def _json_field(
+    key: str, field: str, shape: Shape, convert: Callable[[Any], Any] | None
+) -> Read | None:
+    """The commonest path, for which JMESPath would take longer than the rest of a span."""
+    if (read := _attribute(key, shape, None)) is None:
+        return None
+    decode, in_full = _field_decoder(field), _then(_json(read), _search(field))
+
+    def read_field(span: Span) -> Any:
+        try:
+            value = decode(read(span)).value
+        except (ValueError, TypeError, RecursionError):
+            value = in_full(span)
+        return convert(value) if convert and value is not None else value
+
+    return read_field
+
+
+@lru_cache(maxsize=256)
+def _field_decoder(field: str) -> Callable[[str], Any]:
+    only = msgspec.defstruct("Only", [("value", Any, None)], rename={"value": field})
+    return msgspec.json.Decoder(only).decode
+
+
 def _search(path: str) -> Callable[[Any], Any]:
-    if re.fullmatch(r"[A-Za-z_]\w*", path):
-        # JMESPath's interpreter takes longer than all the rest of a span's digest.
-        return lambda value: value.get(path) if type(value) is dict else None
     expression = jmespath.compile(path)
 
     def search(value: Any) -> Any:

@@ -47,10 +47,19 @@ def _is_credential(key: str) -> bool:
 
 def _mask_inside(value: AnyValue) -> bool:
     if text := value.string_value:
-        if not any(map(text.lower().__contains__, _HINTS)):
-            return False
-        masked = _LINE.sub(rf"\1{MASK}", _QUOTED.sub(rf"\1{MASK}", text))
-        value.string_value = masked
+        masked = _masked_before(text) if len(text) < 4096 else _masked(text)
+        if masked != text:
+            value.string_value = masked
         return masked != text
     changed = [_mask_inside(item) for item in value.array_value.values]
     return mask_attributes(value.kvlist_value.values) or any(changed)
+
+
+def _masked(text: str) -> str:
+    if not any(map(text.lower().__contains__, _HINTS)):
+        return text
+    return _LINE.sub(rf"\1{MASK}", _QUOTED.sub(rf"\1{MASK}", text))
+
+
+# An agent sends the same options with every call.
+_masked_before = lru_cache(maxsize=256)(_masked)

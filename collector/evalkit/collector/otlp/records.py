@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -11,31 +13,42 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import Span as OtlpSpan
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from evalkit.collector.otlp import masking
 from evalkit.collector.otlp.salvage import salvage
+from evalkit.collector.otlp.values import plain_attributes
 from evalkit.domain.errors import Invalid
-from evalkit.rpc.v1.wire_pb2 import KeysExport, SlicedExport, SpanKeys
+from evalkit.domain.jsontext import Json
+from evalkit.rpc.v1.wire_pb2 import KeysExport, SlicedExport, SlicedResource, SlicedScope, SpanKeys
 
 M = TypeVar("M", bound=Message)
 
 MAX_CACHED_SHAPE_BYTES = 16_384
+_ORIGIN = attrgetter("origin")
 
 
 class Origin(NamedTuple):
     """The resource and the instrumentation scope that a record was sent under."""
 
     resource: bytes
-    resource_schema_url: bytes
+    """A `SlicedResource` with no scopes."""
     scope: bytes
-    scope_schema_url: bytes
+    """A `SlicedScope` with no records."""
+
+    def resource_attributes(self) -> Json:
+        sliced = SlicedResource.FromString(self.resource)
+        return plain_attributes(Resource.FromString(sliced.resource).attributes)
 
 
 class Shape:
-    """A span's attribute keys. Spans repeat a few shapes, so work on keys is done once for each."""
+    """A span less its values. Spans repeat a few shapes, so work on keys is done once for each."""
 
     def __init__(self, serialised: bytes) -> None:
-        keys = [attribute.key for attribute in SpanKeys.FromString(serialised).attributes]
+        span = SpanKeys.FromString(serialised)
+        self.has_events = span.HasField("events")
+        self.failed = span.status.code == Status.STATUS_CODE_ERROR
+        keys = [attribute.key for attribute in span.attributes]
         self.places = {key: place for place, key in enumerate(keys)}
         self.sensitive = [
             i for i, key in enumerate(keys) if masking.may_hold_credentials(key[-40:])
@@ -82,7 +95,7 @@ def read_spans(body: bytes) -> list[Span]:
             _cached_shape(shape) if len(shape) <= MAX_CACHED_SHAPE_BYTES else Shape(shape),
         )
         for scope, (origin, raws), (_, shapes) in scopes
-        for span, raw, shape in zip(scope.spans, raws, shapes, strict=True)
+        for span, raw, shape in zip(scope.spans[:], raws, shapes, strict=True)
     ]
 
 
@@ -97,17 +110,24 @@ def read_logs(body: bytes) -> list[Log]:
 
 
 def write(records: Iterable[Span | Log]) -> bytes:
-    """An OTLP export of `records`."""
-    by_origin: dict[Origin, list[bytes]] = {}
-    for record in records:
-        by_origin.setdefault(record.origin, []).append(record.raw)
-    export = SlicedExport()
-    for origin, raws in by_origin.items():
-        resource = export.resources.add(
-            resource=origin.resource, schema_url=origin.resource_schema_url
-        )
-        resource.scopes.add(scope=origin.scope, schema_url=origin.scope_schema_url, records=raws)
-    return export.SerializeToString()
+    """An OTLP export of `records`, framed by hand so that their bytes are copied only once."""
+    parts: list[bytes] = []
+    for origin, same in groupby(records, _ORIGIN):
+        framed = [part for record in same for part in (_header(2, len(record.raw)), record.raw)]
+        scope_size = len(origin.scope) + sum(map(len, framed))
+        resource = origin.resource + _header(2, scope_size)
+        parts += (_header(1, len(resource) + scope_size), resource, origin.scope, *framed)
+    return b"".join(parts)
+
+
+@lru_cache(maxsize=16_384)
+def _header(field: int, size: int) -> bytes:
+    """What protobuf puts before `size` bytes of a field: its tag, and the size as a varint."""
+    header = [field << 3 | 2]
+    while size > 127:
+        header.append(size & 127 | 128)
+        size >>= 7
+    return bytes([*header, size])
 
 
 def mask_spans(spans: list[Span]) -> None:
@@ -116,8 +136,8 @@ def mask_spans(spans: list[Span]) -> None:
         changed = False
         for place in span.shape.sensitive:
             changed |= masking.mask_attribute(span.attributes[place])
-        if events := span.otlp.events:
-            for event in events:
+        if span.shape.has_events:
+            for event in span.otlp.events:
                 changed |= masking.mask_attributes(event.attributes)
         if changed:
             span.raw = span.otlp.SerializeToString()
@@ -133,10 +153,12 @@ def mask_logs(logs: list[Log]) -> None:
 
 def _mask_resources(records: list[R]) -> None:
     masked = {}
-    for origin in {record.origin for record in records}:
-        resource = Resource.FromString(origin.resource)
+    for origin in set(map(_ORIGIN, records)):
+        sliced = SlicedResource.FromString(origin.resource)
+        resource = Resource.FromString(sliced.resource)
         if masking.mask_attributes(resource.attributes):
-            masked[origin] = origin._replace(resource=resource.SerializeToString())
+            sliced.resource = resource.SerializeToString()
+            masked[origin] = origin._replace(resource=sliced.SerializeToString())
     for record in records if masked else ():
         record.origin = masked.get(record.origin, record.origin)
 
@@ -158,6 +180,8 @@ def _parse(message_class: type[M], body: bytes) -> tuple[M, bytes]:
 
 def _scopes(body: bytes) -> Iterator[tuple[Origin, Iterable[bytes]]]:
     for sent in SlicedExport.FromString(body).resources:
+        resource = SlicedResource(resource=sent.resource, schema_url=sent.schema_url)
+        resource_bytes = resource.SerializeToString()
         for scope in sent.scopes:
-            origin = Origin(sent.resource, sent.schema_url, scope.scope, scope.schema_url)
-            yield origin, scope.records
+            head = SlicedScope(scope=scope.scope, schema_url=scope.schema_url)
+            yield Origin(resource_bytes, head.SerializeToString()), scope.records[:]

@@ -18,7 +18,6 @@ MAX_TEXT = 2000
 MAX_ID = 400
 """PostgreSQL cannot index a much longer one."""
 
-_STATUS_ERROR = 2
 _NO_PARENT = bytes(8)
 _MAX_CLIMB = 32
 
@@ -58,10 +57,6 @@ class Digest(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """Spans that the chunk holds log records of, but does not hold itself."""
 
 
-encode_digest = msgspec.msgpack.Encoder().encode
-decode_digest = msgspec.msgpack.Decoder(Digest).decode
-
-
 def stored_id(name: str) -> str:
     """A session's or user's id as it is stored. A very long one ends in its hash."""
     if len(name) > MAX_ID:
@@ -80,7 +75,7 @@ def read_facts(spans: list[Span], mapping: Mapping) -> list[Facts]:
             end = min(max(start, end), LATEST)
         if parent == _NO_PARENT:
             parent = b""
-        facts = Facts(otlp.span_id, parent, start, end, otlp.status.code == _STATUS_ERROR)
+        facts = Facts(otlp.span_id, parent, start, end, span.shape.failed)
         all_facts.append(facts)
         try:
             reader = mapping.reader(span)

@@ -13,7 +13,10 @@ from evalkit.domain import run_marks
 from evalkit.domain.jsontext import storable
 from evalkit.services.prices import Prices
 
-_START, _END = attrgetter("start"), attrgetter("end")
+_START, _END, _FAILED, _SOURCE, _USER = map(
+    attrgetter, ("start", "end", "failed", "source", "user")
+)
+_MARKS = {run_marks.DRY_RUN, run_marks.EVAL}
 
 
 class Tally(msgspec.Struct, array_like=True, gc=False):
@@ -105,8 +108,8 @@ def period(spans: list[Facts]) -> tuple[int, int]:
 
 
 def user_of(spans: Iterable[Facts]) -> str | None:
-    named = [span for span in spans if span.user]
-    return min(named, key=by_start).user if named else None
+    first = min(filter(_USER, spans), key=by_start, default=None)
+    return first.user if first else None
 
 
 def summarise(agent_id: int, session_id: str, traces: list[list[Facts]], prices: Prices) -> Summary:
@@ -117,21 +120,17 @@ def summarise(agent_id: int, session_id: str, traces: list[list[Facts]], prices:
     for call in outline.calls:
         tally = models.get(call.model) or models.setdefault(call.model, Tally())
         tally.add_call(call, cost_of(call, prices))
-    total = Tally()
-    for tally in models.values():
-        total.add(tally)
+    total = _sum(list(models.values()))
     tools = _count_tools(outline)
     roots = list(map(stating_root, traces))
     question, answer = _question_and_answer(traces, roots)
-    marks = {span.source for span in spans}
+    marks = set(map(_SOURCE, spans))
     return Summary(
         agent_id,
         session_id,
-        next(
-            (mark for mark in (run_marks.DRY_RUN, run_marks.EVAL) if mark in marks), run_marks.APP
-        ),
+        min(marks & _MARKS, default=run_marks.APP),
         *period(spans),
-        any(span.failed for span in (*roots, *(s for s in spans if not s.parent)) if span),
+        any(not span.parent or span in roots for span in filter(_FAILED, spans)),
         len(spans),
         total.calls,
         sum([calls for calls, _ in tools.values()]),
@@ -145,6 +144,15 @@ def summarise(agent_id: int, session_id: str, traces: list[list[Facts]], prices:
         storable(question),
         storable(answer),
     )
+
+
+def _sum(tallies: list[Tally]) -> Tally:
+    if len(tallies) == 1:
+        return tallies[0]
+    total = Tally()
+    for tally in tallies:
+        total.add(tally)
+    return total
 
 
 def _count_tools(outline: Outline) -> dict[str, list[int]]:

@@ -4,9 +4,6 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 
-from opentelemetry.proto.resource.v1.resource_pb2 import Resource
-
-from evalkit.collector.otlp.values import plain_attributes
 from evalkit.collector.sessions.digest import Facts
 from evalkit.collector.sessions.outline import Outline, stating_root
 from evalkit.collector.sessions.summary import Tally, cost_of, period, user_of
@@ -180,15 +177,14 @@ class _Builder:
     def _agent(self, items: list[Facts], within: Facts | None) -> Json:
         session = self._session
         spans = self._outline.spans_of(items[0]) if items else session.turns[0].facts[:1]
-        resource = Resource.FromString(session.span(spans[0]).origin.resource)
+        resource = session.span(spans[0]).origin.resource_attributes()
         name = reading.agent_name(session, spans[0]) if items else None
         if within and name == reading.agent_name(session, self._outline.spans_of(within)[0]):
             name = None
         return known(
             {
                 "name": name or (within.name if within else self._agent_name),
-                "version": as_text(plain_attributes(resource.attributes).get("service.version"))
-                or "unknown",
+                "version": as_text(resource.get("service.version")) or "unknown",
                 "model_name": next((item.model for item in items if item.model), None),
                 "tool_definitions": reading.tool_definitions(session, spans) if items else None,
             }
