@@ -13,23 +13,29 @@ MAX_BATCH = 200
 
 class Batches(Generic[T, R]):
     def __init__(
-        self, send: Callable[[list[T]], Awaitable[Sequence[R]]], linger: float = 0
+        self,
+        send: Callable[[list[T]], Awaitable[Sequence[R]]],
+        linger: float,
+        full: int = MAX_BATCH,
     ) -> None:
-        """Until `hurry`, each batch first waits `linger` seconds to grow."""
-        self._send, self._linger = send, linger
-        self._hurried = asyncio.Event()
+        """Until `hurry`, a batch waits up to `linger` seconds to hold `full` items."""
+        self._send, self._linger, self._full = send, linger, min(full, MAX_BATCH)
+        self._due = asyncio.Event()
         self._waiting: list[tuple[T, asyncio.Future[R]]] = []
         self._worker: asyncio.Task[None] | None = None
 
     async def call(self, item: T) -> R:
         future: asyncio.Future[R] = asyncio.get_running_loop().create_future()
         self._waiting.append((item, future))
+        if len(self._waiting) >= self._full:
+            self._due.set()
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
         return await future
 
     def hurry(self) -> None:
-        self._hurried.set()
+        self._full = 1
+        self._due.set()
 
     def close(self) -> None:
         if self._worker:
@@ -37,10 +43,11 @@ class Batches(Generic[T, R]):
 
     async def _work(self) -> None:
         while self._waiting:
-            if self._linger and len(self._waiting) < MAX_BATCH:
+            if len(self._waiting) < self._full:
+                self._due.clear()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(self._linger):
-                        await self._hurried.wait()
+                        await self._due.wait()
             batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
             try:
                 results = await self._send([item for item, _ in batch])

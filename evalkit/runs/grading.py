@@ -66,11 +66,17 @@ class Grader:
                 reading = await self._readings.call(run)
                 settling.take_reading(run, reading, self.export_problem)
                 patience = settling.patience(run, self._trace_timeout)
-                if not (patience and (reading["pending"] or (needed and run.missing_evidence))):
+                lacking = reading["pending"] or (needed and run.missing_evidence)
+                if not (lacking and patience) or run.run_id in self._shared:
                     return await self._score(run, keep)
                 run.trajectory = None
             await asyncio.sleep(min(pause, patience))
             pause = min(pause * 2, 2)
+
+    async def so_far(self, run: Run) -> Run:
+        """A copy with the trajectory that the server can build now, settled or not."""
+        reading = await self._readings.call(run)
+        return msgspec.structs.replace(run, trajectory=reading["trajectory"])
 
     async def grown(self) -> list[Run]:
         """The scored runs whose spans are no longer those that they were scored on."""
@@ -89,7 +95,7 @@ class Grader:
                 half = len(runs) // 2
                 return await self.record(runs[:half]) + await self.record(runs[half:])
             _shed(runs[0], error)
-            reply = await self._store.record(runs)
+            return await self.record(runs)
         for taken in reply["taken"]:
             self._shared[taken["run_id"]] = self._shared[taken["owner_run_id"]] = taken[
                 "session_id"
@@ -148,8 +154,11 @@ def _keep_judge_costs(earlier: Scores, scores: Scores) -> None:
 
 
 def _shed(run: Run, error: TooLarge) -> None:
-    """Keep the scores if there are any yet, and say what is gone."""
-    run.answer = run.output = run.trajectory = None
-    run.missing_evidence = f"its answer and trajectory were not stored: {error}"
-    if run.scores is None and run.status == "completed":
-        run.fail(run.missing_evidence, "unreachable")
+    """Drop the trajectory, or else the answer, so that the rest can be stored and say why."""
+    if run.trajectory:
+        run.trajectory, run.missing_evidence = None, f"its trajectory was not stored: {error}"
+    elif run.answer or run.output or run.artifacts:
+        run.answer = run.output = run.artifacts = None
+        run.fail(f"its answer was not stored: {error}", "unreachable")
+    else:
+        raise error

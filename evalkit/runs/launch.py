@@ -95,15 +95,21 @@ class Work:
     @classmethod
     def of(cls, cases: Sequence[Case], repetitions: int, results: Sequence[Json]) -> "Work":
         """A first repetition of every case comes first, so a run cut short covers the most."""
-        outcomes = {Slot(each["case_id"], each["repetition"]): each["outcome"] for each in results}
+        hashes = {case.id: case.content_hash() for case in cases} if results else {}
+        recorded = {Slot(each["case_id"], each["repetition"]): each for each in results}
+        # A run has another version's hash if scoring the experiment again was cut short.
+        outcomes = {
+            slot: each["outcome"]
+            for slot, each in recorded.items()
+            if each["outcome"] != "incomplete" and each["case_hash"] == hashes[slot.case_id]
+        }
         slots = (Slot(case.id, n + 1) for n in range(repetitions) for case in cases)
-        unsettled = [slot for slot, given in outcomes.items() if given in (None, "incomplete")]
         judging = (judge_usages(scores_from_json(each["scores"] or {})) for each in results)
         spent = sum(usage.cost_usd or 0 for usages in judging for usage in usages)
         return cls(
-            missing=[slot for slot in slots if slot not in outcomes],
-            unsettled=unsettled,
-            outcomes={s: o for s, o in outcomes.items() if o not in (None, "incomplete")},
+            missing=[slot for slot in slots if slot not in recorded],
+            unsettled=[slot for slot in recorded if slot not in outcomes],
+            outcomes=outcomes,
             spent=spent + sum(each["cost_usd"] or 0 for each in results),
         )
 

@@ -24,6 +24,7 @@ TIMEOUT = 1800.0
 HEARTBEAT_SECONDS = 2.0
 INTERRUPTED = "it was interrupted"
 
+_LINGER = 0.005
 _SCORING_GRACE, _STORING_GRACE = 2.0, 10.0
 """Seconds that a stopping loop allows."""
 
@@ -73,7 +74,7 @@ class RunLoop:
         self._store, self._limits, self._on_scored = store, limits, on_scored
         self._cases = {case.id: case for case in cases}
         self._grader = Grader(store, scorer, self._cases, limits.trace_timeout, self._count)
-        self._ended: Batches[Run, None] = Batches(self._store_ended)
+        self._ended: Batches[Run, None] = Batches(self._store_ended, _LINGER, limits.concurrency)
         self._agent: Agent | None = None
         self._workers: set[asyncio.Task[None]] = set()
         self._storing: set[asyncio.Task[None]] = set()
@@ -91,8 +92,8 @@ class RunLoop:
         unsettled: Sequence[Slot] = (),
         spent: float = 0,
     ) -> str:
-        """Run the `missing` slots. `unsettled` ones hold a run with no verdict, and are scored
-        again or, where that cannot help, run again. `spent` counts towards the cap.
+        """Run the `missing` slots. `unsettled` ones hold a run with no verdict on its pinned case,
+        and are scored again or, where that cannot help, run again. `spent` counts towards the cap.
         """
         self._agent, self._spent = agent, spent
         return await self._supervise(self._run(agent, deque(missing), unsettled))
@@ -108,7 +109,7 @@ class RunLoop:
                     queue.append(run.slot)
                     continue
                 self._costs[run.run_id] = _cost(run)
-                read = run.scores is None or held > run.spans
+                read = run.scores is None or (run.outcome == "incomplete" and held > run.spans)
                 same = not read and run.case_hash == self._cases[run.case_id].content_hash()
                 keep = run.scores if same else None
                 self._spawn(self._grader.grade(run, read=read, keep=keep), self._grading)
@@ -153,7 +154,12 @@ class RunLoop:
             stored = self._spawn(self._ended.call(run), self._storing)
             graded = self._spawn(self._grade_once(stored, run), self._grading)
             await asyncio.wait([stored])
-            if cap is not None and not run.spans_from_elsewhere:
+            if cap is not None and run.traced and run.spans_from_elsewhere:
+                # Waiting for it to settle would cost every run the exporters' delay.
+                early = await self._grader.so_far(run)
+                if run.run_id not in self._costs:
+                    self._spend(early)
+            elif cap is not None:
                 await asyncio.wait([graded])
 
     async def _invoke(self, agent: Agent, run: Run) -> None:
@@ -185,10 +191,13 @@ class RunLoop:
 
     def _count(self, run: Run) -> None:
         if self._limits.max_cost is not None:
-            cost = _cost(run)
-            self._spent += cost - self._costs.get(run.run_id, 0)
-            self._costs[run.run_id] = cost
+            self._spend(run)
         self._on_scored(run)
+
+    def _spend(self, run: Run) -> None:
+        cost = _cost(run)
+        self._spent += cost - self._costs.get(run.run_id, 0)
+        self._costs[run.run_id] = cost
 
     async def _heartbeat(self) -> None:
         while True:

@@ -41,6 +41,8 @@ def take_reading(run: Run, reading: Json, export_problem: str) -> None:
         run.missing_evidence = "the server is still assembling its spans"
     elif run.spans < run.expected_spans:
         cause = export_problem or "the rest were lost or never ended"
+        if len(run.session_ids) > 1 and not export_problem:
+            cause += f', or none came for the session "{run.session_ids[-1]}"'
         run.missing_evidence = (
             f"the server holds {run.spans} of its {run.expected_spans} spans: {cause}"
         )
@@ -60,11 +62,11 @@ async def spans_held(store: Store, runs: Sequence[Run]) -> list[int]:
 
 
 def must_run_again(run: Run, held: int) -> bool:
-    """Of a run with no verdict: whether scoring it again could not give it one."""
-    if run.status != "completed":
+    """Whether the run has no verdict, and scoring it again could not give it one."""
+    if run.status != "completed" or run.outcome not in (None, "incomplete"):
         return run.status == "unreachable"
     if run.scores is None:
         # Its process died between storing the run and delivering the spans.
-        return run.traced and held < run.expected_spans
+        return run.traced and not run.spans_from_elsewhere and held < run.expected_spans
     lacked = any(isinstance(score, Missing) for score in run.scores.values())
     return lacked and held <= run.spans

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from opentelemetry import context, propagate
@@ -255,3 +256,48 @@ def test_a_dry_run_shows_one_session_and_leaves_no_experiment_or_run(bench, caps
     assert 'refund({"id":"A-1"})' in capsys.readouterr().err
     assert bench.latest() is None
     assert bench.api.get(f"/api/agents/{bench.agent}/runs")["runs"] == []
+
+
+@one_database
+def test_a_returned_session_that_never_comes_is_not_covered_by_the_tasks_own_spans(bench):
+    tracer = bench.tracer()
+    bench.write(*(case(id, id, forbidden_tools="delete") for id in ("absent", "stamped")))
+
+    def task(input):
+        answer = model_call(tracer, **{"session.id": "stamped"})
+        return RunResult(answer, session_id=input["question"])
+
+    result = bench.run(task, trace_timeout=0.2)
+    assert given(result.outcomes) == {"passed": 1, "incomplete": 1}
+    assert 'none came for the session "absent"' in str(result)
+
+
+@one_database
+def test_the_spending_cap_holds_while_runs_wait_for_other_exporters(bench, short_export_delay):
+    tracer = bench.tracer()
+    bench.api.post(f"/api/agents/{bench.agent}/tokens")
+    bench.write(*(case(str(n), contains="Done") for n in range(9)))
+    result = bench.run(lambda: model_call(tracer), max_cost=0.2, concurrency=1)
+    assert given(result.outcomes) == {"passed": 2}
+
+
+@pytest.mark.parametrize(
+    ("replies", "delivered"),
+    [([503, 200], True), ([307], False)],
+)
+def test_a_busy_server_is_tried_again_and_a_redirect_is_no_success(replies, delivered, monkeypatch):
+    class Collector(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            self.send_response(waiting.pop(0))
+            self.end_headers()
+
+    waiting = list(replies)
+    with HTTPServer(("127.0.0.1", 0), Collector) as collector:
+        threading.Thread(target=collector.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("EVALKIT_SERVER_URL", f"http://127.0.0.1:{collector.server_port}")
+        monkeypatch.setenv("EVALKIT_TOKEN", "any")
+        provider = tracing.register("shop", tracer_provider=TracerProvider(shutdown_on_exit=False))
+        model_call(provider.get_tracer("agent"))
+        assert (provider.force_flush(), waiting) == (delivered, [])
+        collector.shutdown()

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from sqlalchemy import update
 
+from evalkit.client.project import Project
+from evalkit.client.sync import sync_for_run
 from evalkit.domain.errors import Conflict, Invalid
 from evalkit.runs import loop
 from evalkit.sdk import evaluator
@@ -70,6 +72,31 @@ def test_spans_are_delivered_however_the_script_ends(bench, ending):
     """)
     script.communicate(timeout=60)
     assert bench.api.get(f"/api/agents/{bench.agent}/usage")["totals"]["spans"] == 1
+
+
+@one_database
+def test_a_forked_child_delivers_its_spans_before_it_exits(bench):
+    script = bench.script("""
+        import multiprocessing
+        from evalkit.sdk import tracing
+        tracer = tracing.register(agent=AGENT).get_tracer("app")
+        fork = multiprocessing.get_context("fork")
+        child = fork.Process(target=lambda: tracer.start_span("x").end())
+        child.start()
+        child.join()
+    """)
+    script.communicate(timeout=60)
+    assert bench.api.get(f"/api/agents/{bench.agent}/usage")["totals"]["spans"] == 1
+
+
+def test_resuming_finishes_a_rescoring_that_was_cut_short(bench):
+    bench.write(case("a", contains="other"))
+    id = bench.run(lambda: "fine").experiment_id
+    bench.write(case("a", contains="fine"))
+    sync_for_run(bench.api, Project.find(), bench.dataset, print)
+    digest = bench.api.get(f"/api/experiments/{id}/plan", current=True)["digest"]
+    bench.api.post(f"/api/experiments/{id}/claim", {"rescore": True, "digest": digest})
+    assert given(bench.run(lambda: 1 / 0, resume=id).outcomes) == {"passed": 1}
 
 
 def test_resuming_retries_a_broken_evaluator_alone_and_never_rerolls_a_failure(bench):

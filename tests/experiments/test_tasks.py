@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from evalkit.domain.errors import Conflict, Invalid
-from evalkit.runs import launch
+from evalkit.runs import launch, store
 from evalkit.sdk import RunResult, arun_experiment, evaluator, run_experiment
 from evalkit.sdk._binding import Task
 from tests.support.experiments import case, given, one_database
@@ -179,6 +179,16 @@ def test_the_spending_cap_stops_new_runs_and_resuming_counts_what_was_spent(benc
     assert (
         bench.run(lambda: RunResult(trajectory=ATIF), max_cost=1, **options).outcomes["passed"] == 4
     )
+
+
+@one_database
+def test_an_answer_too_large_to_store_costs_only_its_own_run(bench, monkeypatch):
+    monkeypatch.setattr(store, "MAX_BODY_BYTES", 1 << 20)
+    bench.write(*(case(str(n), n, contains="x") for n in (1, 700_000, 700_001, 2_000_000)))
+    result = bench.run(lambda input: "x" * input["question"])
+    assert given(result.outcomes) == {"passed": 3, "incomplete": 1}
+    [problem] = result.scorecard["problems"]
+    assert problem["reasons"] == ["its answer was not stored: it is over the limit of 1 MiB"]
 
 
 def test_cases_are_chosen_by_split_and_id(bench):

@@ -85,9 +85,9 @@ async def arun_experiment(
     limits = Limits(concurrency, timeout, max_cost, trace_timeout)
     request = Request(agent, dataset, limits, split, ids, state, repetitions, model, resume)
     judge = JudgeChoice(judge_model, judge_base_url, judge_effort)
-    with Api() as api, closing(Threads()) as threads:
+    with Api() as api, closing(Threads()) as threads, closing(Threads()) as task_threads:
         ready = await threads.call(_prepare, api, request, bound, list(evaluators), judge, dry_run)
-        return await (_dry_run if dry_run else _run)(api, threads, ready)
+        return await (_dry_run if dry_run else _run)(api, threads, task_threads, ready)
 
 
 async def aevaluate_experiment(
@@ -124,7 +124,11 @@ def _blocking(
             )
         # With its own factory the runner leaves the thread's current loop as the user set it.
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            return runner.run(function(*args, **kwargs))
+            try:
+                return runner.run(function(*args, **kwargs))
+            except (EvalkitError, KeyboardInterrupt) as error:
+                # The message says it all; evalkit's own frames would bury it.
+                raise error.with_traceback(None) from None
 
     call.__name__ = call.__qualname__ = name
     return call
@@ -147,10 +151,13 @@ class _Ready:
     fixtures: dict[str, Path]
     spans: "RunSpans | None"
 
-    def task_agent(self, threads: Threads, experiment: Json | None) -> TaskAgent:
+    def task_agent(
+        self, threads: Threads, task_threads: Threads, experiment: Json | None
+    ) -> TaskAgent:
         return TaskAgent(
             self.task,
             threads,
+            task_threads,
             experiment_id=experiment["experiment_id"] if experiment else None,
             model=experiment["setup"]["model"] if experiment else self.request.model,
             fixtures=self.fixtures,
@@ -199,12 +206,14 @@ def _run_spans(api: Api, agent: Json, source: str) -> "RunSpans | None":
     return RunSpans(api.login, agent["ref"], api.get("/api/whoami")["username"], source)
 
 
-async def _run(api: Api, threads: Threads, ready: _Ready) -> ExperimentResult:
+async def _run(
+    api: Api, threads: Threads, task_threads: Threads, ready: _Ready
+) -> ExperimentResult:
     request, plan = ready.request, ready.plan
     experiment, work = await threads.call(
         launch.start, api, request, plan, ready.scoring, "sdk", ready.provides
     )
-    id, agent = experiment["experiment_id"], ready.task_agent(threads, experiment)
+    id, agent = experiment["experiment_id"], ready.task_agent(threads, task_threads, experiment)
     try:
         store = HttpStore(api, threads, experiment)
         await launch.drive(store, plan, ready.scoring, request.limits, agent, work)
@@ -218,10 +227,12 @@ async def _run(api: Api, threads: Threads, ready: _Ready) -> ExperimentResult:
     return result
 
 
-async def _dry_run(api: Api, threads: Threads, ready: _Ready) -> ExperimentResult:
+async def _dry_run(
+    api: Api, threads: Threads, task_threads: Threads, ready: _Ready
+) -> ExperimentResult:
     ref, [case] = ready.agent["ref"], ready.plan.cases
     store, work = DryRunStore(api, threads, ref), Work([Slot(case.id, 1)])
-    agent = ready.task_agent(threads, None)
+    agent = ready.task_agent(threads, task_threads, None)
     try:
         await launch.drive(store, ready.plan, ready.scoring, ready.request.limits, agent, work)
     except Interrupted:

@@ -43,6 +43,7 @@ class RunSpans:
             return
         ids = root.get_span_context()
         known = _eval_traces.remember(ids.trace_id)
+        texts = known.texts = set()
         try:
             with _eval_traces.under(root):
                 yield
@@ -52,7 +53,10 @@ class RunSpans:
             sent = set(known.sent.get(sender, ()))
             if ids.span_id not in sent:
                 sender.add([root])
-            run.expected_spans = len(unended | sent | {ids.span_id})
+            run.expected_spans, known.texts = len(unended | sent | {ids.span_id}), None
+        if not texts.issuperset(run.session_ids[1:]):
+            # The task's session is not in this trace, so at least one more span is owed.
+            run.expected_spans += 1
         unseen = sender.is_fed_late or (self._has_provider and not sender.watches_spans)
         run.spans_from_elsewhere |= unseen or bool(unended)
 

@@ -6,6 +6,7 @@ redirect as success, never read a partial refusal, and report a failed flush as 
 
 import atexit
 import logging
+import multiprocessing.util
 import os
 import threading
 import time
@@ -52,6 +53,8 @@ class Sender:
         """Why spans were last lost."""
         self._logged_at = -_REPEAT_ERROR_SECONDS
         self._reset()
+        # Now, because no thread can be started once Python has begun to exit.
+        self._start()
         atexit.register(self.flush)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._reset)
@@ -60,7 +63,14 @@ class Sender:
         self._changed = threading.Condition()
         self._queue: list[ReadableSpan] = []
         self._added = self._done = self._wanted = 0
-        self._thread: threading.Thread | None = None
+        self._started = False
+
+    def _start(self) -> None:
+        self._started = True
+        threading.Thread(target=self._work, name="evalkit", daemon=True).start()
+        # A child of multiprocessing may exit without running atexit's functions.
+        if multiprocessing.parent_process():
+            multiprocessing.util.Finalize(None, self.flush, exitpriority=0)
 
     def add(self, spans: Sequence[ReadableSpan]) -> None:
         with self._changed:
@@ -69,9 +79,8 @@ class Sender:
                 return
             self._queue += spans
             self._added += len(spans)
-            if self._thread is None:
-                self._thread = threading.Thread(target=self._work, name="evalkit", daemon=True)
-                self._thread.start()
+            if not self._started:
+                self._start()
             if len(self._queue) >= BATCH_SPANS:
                 self._changed.notify_all()
 

@@ -31,6 +31,8 @@ _MAX_ERROR = 8_000
 class TaskAgent:
     task: Task
     threads: Threads
+    task_threads: Threads
+    """Apart from the rest, so that with a concurrency of 1 the task always has the same thread."""
     experiment_id: str | None
     model: str | None
     fixtures: Mapping[str, Path]
@@ -65,7 +67,7 @@ class TaskAgent:
     async def _call(self, run: Run, values: Mapping[str, Any]) -> None:
         try:
             task = self.task
-            returned = task(values) if task.is_async else await self.threads.call(task, values)
+            returned = task(values) if task.is_async else await self.task_threads.call(task, values)
             if inspect.isawaitable(returned):
                 returned = await returned
         except KeyboardInterrupt:

@@ -124,6 +124,9 @@ def _send(sender: Sender, spans: Sequence[ReadableSpan], only: SpanFilter | None
     for span in wanted:
         if span.context and (known := _eval_traces.trace_of(span)):
             known.sent.setdefault(sender, set()).add(span.context.span_id)
+            if (texts := known.texts) is not None:
+                values = (span.attributes or {}).values()
+                texts.update(str(each) for each in values if isinstance(each, str | int))
     sender.add(wanted)
 
 
