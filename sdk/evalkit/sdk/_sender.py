@@ -67,7 +67,9 @@ class Sender:
 
     def _start(self) -> None:
         self._started = True
-        threading.Thread(target=self._work, name="evalkit", daemon=True).start()
+        # Made here because it imports modules, and a fork during an import deadlocks the child.
+        http = httpx.Client(verify=self.login.url.startswith("https"))
+        threading.Thread(target=self._work, args=(http,), name="evalkit", daemon=True).start()
         # A child of multiprocessing may exit without running atexit's functions.
         if multiprocessing.parent_process():
             multiprocessing.util.Finalize(None, self.flush, exitpriority=0)
@@ -95,19 +97,18 @@ class Sender:
                 return False
             return self.lost == lost
 
-    def _work(self) -> None:
+    def _work(self, http: httpx.Client) -> None:
         # An instrumented httpx would otherwise trace each export, and export that.
         context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
-        with httpx.Client(verify=self.login.url.startswith("https")) as http:
-            while True:
-                with self._changed:
-                    self._changed.wait_for(self._is_due, BATCH_SECONDS)
-                    batch, self._queue = self._queue[:BATCH_SPANS], self._queue[BATCH_SPANS:]
-                if batch:
-                    self._deliver(http, batch)
-                with self._changed:
-                    self._done += len(batch)
-                    self._changed.notify_all()
+        while True:
+            with self._changed:
+                self._changed.wait_for(self._is_due, BATCH_SECONDS)
+                batch, self._queue = self._queue[:BATCH_SPANS], self._queue[BATCH_SPANS:]
+            if batch:
+                self._deliver(http, batch)
+            with self._changed:
+                self._done += len(batch)
+                self._changed.notify_all()
 
     def _is_due(self) -> bool:
         return self._done < self._wanted or len(self._queue) >= BATCH_SPANS
