@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 
+import grpc
 import httpx
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
@@ -132,6 +133,13 @@ def export_of(spans, resource=None):
         "scope_spans": [{"spans": spans}],
     }
     return ExportTraceServiceRequest(resource_spans=[sent]).SerializeToString()
+
+
+def grpc_export(server, body, headers):
+    """The reply's bytes."""
+    with grpc.insecure_channel(server.grpc_url.removeprefix("http://")) as channel:
+        export = channel.unary_unary("/opentelemetry.proto.collector.trace.v1.TraceService/Export")
+        return export(body, metadata=list(headers.items()), timeout=60)
 
 
 def trajectory_of(*traces, mapping="auto"):

@@ -7,11 +7,12 @@ from typing import Any
 from evalkit.domain.terminal import printable
 
 _as_json = False
+_printed = False
 
 
 def use_json(wanted: bool) -> None:
-    global _as_json
-    _as_json = wanted
+    global _as_json, _printed
+    _as_json, _printed = wanted, False
 
 
 def wants_json() -> bool:
@@ -20,6 +21,8 @@ def wants_json() -> bool:
 
 def result(document: Any, text: str) -> None:
     """Print `document` under --json, and `text` otherwise. Call it once."""
+    global _printed
+    _printed = True
     if _as_json:
         import json
 
@@ -37,7 +40,7 @@ def error(cause: Exception) -> None:
     if isinstance(cause, OSError) and cause.filename:
         message = f"{cause.filename}: {cause.strerror}"
     note(f"error: {message}")
-    if _as_json:
+    if _as_json and not _printed:
         result({"error": message}, "")
 
 
