@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The tests start many servers, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: try test lint format generate migration pins
 
 try: .venv/installed-server
