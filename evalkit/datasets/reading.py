@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalkit.datasets import rules
+from evalkit.domain import yamltext
 from evalkit.domain.cases import Case, CaseFixture, effective_evaluators
 from evalkit.domain.errors import Invalid
 from evalkit.domain.file_values import Source, Values
@@ -119,6 +120,8 @@ def _read_shared(values: Values, place: Place, raw: Json, case: Case) -> None:
     case.tags = [values.text(*item) for item in values.items((*place, "tags"), raw.get("tags"))]
     case.evaluators = values.mapping((*place, "evaluators"), raw.get("evaluators"))
     timeout = raw.get("timeout")
+    if isinstance(timeout, str):
+        timeout = yamltext.scalar(timeout.strip())
     if isinstance(timeout, int | float) and not isinstance(timeout, bool):
         case.timeout = float(min(max(timeout, 0), rules.MAX_TIMEOUT + 1))
     elif timeout is not None:

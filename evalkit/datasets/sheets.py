@@ -4,14 +4,15 @@ In a cell, text is text. Any other value is JSON, and so is text that would be m
 """
 
 import csv
-import difflib
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import msgspec
+
 from evalkit.datasets.reading import CASE_KEYS
-from evalkit.domain import jsontext, yamltext
+from evalkit.domain import jsontext
 from evalkit.domain.jsontext import Json
 from evalkit.domain.problems import Place, Problem, Problems
 
@@ -20,14 +21,10 @@ _SYNONYMS = {
     "case_id": "id",
     "tag": "tags",
     "inputs": "input",
-    # Never part of the input, where the agent would read the answer.
-    **dict.fromkeys(
-        ("answer", "expected_answer", "expected_output", "output", "outputs", "ground_truth"),
-        "expected",
-    ),
-    **dict.fromkeys(("reference", "reference_answer", "correct_answer", "ideal"), "expected"),
+    **dict.fromkeys(("answer", "expected_answer", "expected_output", "ground_truth"), "expected"),
+    **dict.fromkeys(("reference", "reference_answer", "correct_answer"), "expected"),
 }
-_DOUBTFUL = re.compile(r"expect|answer|truth|solution|gold|target|label")
+_INPUTS = ("question", "prompt", "query", "message", "messages", "context")
 # A spreadsheet runs a cell that starts with one of these as a formula, unless a quote comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _DELIMITERS = ",;\t"
@@ -52,17 +49,15 @@ class Sheet:
         return jsontext.as_text(value)
 
     def read_json_lines(self, text: str) -> None:
-        for line, row in enumerate(text.split("\n"), 1):
+        for line, row in enumerate(io.StringIO(text, newline=None), 1):
             if not row.strip():
                 continue
             try:
-                record = jsontext.loads(row)
-            except ValueError:
-                record = None
-            if isinstance(record, dict):
-                self._add(line, [(self._field(name, line), v) for name, v in record.items()])
-            else:
-                self._note(line, "this line is not one JSON object; write each case on one line")
+                record = msgspec.json.decode(row, type=dict)
+            except (msgspec.DecodeError, RecursionError) as error:
+                message = f"a line must be one JSON object, with no NaN in it: {error}"
+                raise Problems([*self.problems, Problem(self.name, line, message)]) from None
+            self._add(line, [(self._field(name, line), value) for name, value in record.items()])
 
     def read_csv(self, text: str) -> None:
         rows = self._rows(text)
@@ -121,20 +116,18 @@ class Sheet:
         return len(names) >= min(widest, 2) or self._is_known(names[0])
 
     def _is_known(self, name: str) -> bool:
-        head = _plain(name).partition(".")[0]
-        return head in CASE_KEYS or head in _SYNONYMS or head == "question" or head in self._renames
+        return _plain(name) in self._renames or _field_of(name) is not None
 
     def _field(self, name: str, line: int) -> str:
         if name not in self.columns:
-            self.columns[name] = self._renames.get(_plain(name), _field_of(name))
-            guessed = self.columns[name].startswith("input.") and "." not in name
-            misspelt = difflib.get_close_matches(_plain(name), CASE_KEYS, cutoff=0.8)
-            doubtful = misspelt or _DOUBTFUL.search(name.lower())
-            if guessed and doubtful and _plain(name) not in self._renames:
+            field = self._renames.get(_plain(name), _field_of(name))
+            self.columns[name] = f"input.{_plain(name)}" if field is None else field
+            if field is None:
+                # Never guessed: notes or answers in the input would be read by the agent.
                 self._note(
                     line,
-                    f'is "{name}" for the agent to read? Say what it is: --column '
-                    f'"{name}=expected", "{name}={self.columns[name]}", or "{name}=" to skip it',
+                    f'say what "{name}" is: --column "{name}={self.columns[name]}" for the agent '
+                    f'to read, "{name}=expected", "{name}=tags", or "{name}=" to skip it',
                 )
         return self.columns[name]
 
@@ -160,12 +153,12 @@ def _plain(name: str) -> str:
     return "_".join(name.lower().replace("-", " ").split())
 
 
-def _field_of(name: str) -> str:
+def _field_of(name: str) -> str | None:
     head, dot, inner = name.partition(".")
     key = _SYNONYMS.get(_plain(head), _plain(head))
-    if dot and inner and key in _NESTED:
-        return f"{key}.{inner}"
-    return key if key in CASE_KEYS and not dot else f"input.{_plain(name)}"
+    if dot:
+        return f"{key}.{inner}" if inner and key in _NESTED else None
+    return key if key in CASE_KEYS else f"input.{key}" if key in _INPUTS else None
 
 
 def _value(field: str, cell: str) -> Any:
@@ -176,7 +169,7 @@ def _value(field: str, cell: str) -> Any:
     value = _decoded(text)
     if field in ("tags", "fixtures") and not isinstance(value, list):
         return [part.strip() for part in re.split(r"[,;\n]", text) if part.strip()]
-    return yamltext.scalar(text) if field == "timeout" else value
+    return value
 
 
 def _decoded(text: str) -> Any:
@@ -184,8 +177,8 @@ def _decoded(text: str) -> Any:
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     try:
-        value = jsontext.loads(text) if text[:1] in '[{"-0123456789' else text
-    except ValueError:
+        value = msgspec.json.decode(text) if text[:1] in '[{"-0123456789' else text
+    except (msgspec.DecodeError, RecursionError):
         return text
     if isinstance(value, str) and value is not text:
         # Quotes are the author's own, unless what is inside needs them.

@@ -36,6 +36,7 @@ _WORDS = {
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
 _DECIMAL = re.compile(r"-?(?=\.?[0-9])(0|[1-9][0-9]*)?(\.[0-9]+|(\.[0-9]+)?[eE][-+]?[0-9]+)")
 _HASH_THEN_DIGIT = re.compile(r" #[0-9]")
+_NO_BREAK_SPACE = re.compile(r"^[ -]*(\w+:)?\xa0", re.MULTILINE)
 _HINTS = {
     "mapping values are not allowed": 'put text that holds ": " in quotes, or mend the indent',
     "cannot start any token": "indent with spaces, and quote text that starts with @, ` or %",
@@ -97,6 +98,9 @@ class YamlFile:
         mark = error.context_mark if opened else error.problem_mark
         hints = (hint for words, hint in _HINTS.items() if words in cause)
         hint = next(hints, "check the indent, and quote text that holds : # [ ] { } or quotes")
+        if pasted := _NO_BREAK_SPACE.search(self._text):
+            line = self._text.count("\n", 0, pasted.end()) + 1
+            hint = f"line {line} has a no-break space, as pasted text can; type a plain one"
         return Problem(self.name, mark.line + 1 if mark else 1, f"not YAML ({cause}); {hint}")
 
 

@@ -1,7 +1,20 @@
-"""Writes dataset folders, and makes users and shared workspaces."""
+"""Writes dataset folders, and reads their cases back."""
 
 from pathlib import Path
 from textwrap import dedent
+
+from hypothesis import strategies as st
+
+_TEXT = st.text() | st.text("'\"=+-@[]{},; \t\r\n01.e") | st.sampled_from(["true", "1.10", "null"])
+JSON_VALUES = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | _TEXT,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_TEXT, inner, max_size=3),
+    max_leaves=5,
+)
 
 
 def write(path, text):

@@ -109,7 +109,8 @@ def import_cases(
     """Turn a spreadsheet or JSON Lines into a case file, to commit and sync. Needs no server.
 
     The columns are id, input, expected, tags, fixtures, timeout and evaluators, with dots for
-    what is inside: input.question, evaluators.contains. Any other becomes a field of the input.
+    what is inside: input.question, evaluators.contains. Headings such as "Question" and
+    "Expected answer" are understood; say what any other is with --column.
     """
     from evalkit.client.transfer import import_file
 

@@ -63,4 +63,7 @@ def _options(
 
 
 def main() -> None:
+    # httpx loads its own command line, with click, rich and pygments, unless that import fails.
+    # It is most of the time that importing httpx takes.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     app(prog_name="evalkit")
