@@ -73,7 +73,7 @@ def read_datasets(targets: Sequence[str | Path], project: Project) -> list[Local
 
 def folder_of(name: str, project: Project) -> Path | None:
     """The folder of the dataset with this name, if the project has one."""
-    folder = project.cases / name if project.cases else None
+    folder = _cases_folder(project) / check_name(name, "dataset") if project.cases else None
     return folder if folder and folder.is_dir() else None
 
 
@@ -117,7 +117,12 @@ def _dataset_folder(path: Path, project: Project) -> Path:
             break
         if _special(folder, _SETTINGS) or _special(folder, _REGISTRY):
             return folder
-    return start.parent if start.name == _LAYOUT and start != path else start
+    if path.name == _LAYOUT:
+        raise Invalid(
+            f"is {shown(path)} a folder of datasets, or part of one? Set it as `cases:` in an "
+            "evalkit.yaml, or name the dataset's own folder"
+        )
+    return start.parent if start.name == _LAYOUT else start
 
 
 def _special(folder: Path, stem: str) -> list[Path]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from evalkit.client.api import Api
 from evalkit.client.dataset_files import LocalDataset, folder_of, read_datasets
+from evalkit.client.files import shown
 from evalkit.client.fixtures import Say, check_local, upload_missing
 from evalkit.client.lint import located
 from evalkit.client.project import Project
@@ -20,8 +21,10 @@ def sync_for_run(api: Api, project: Project, reference: str, say: Say) -> list[J
     a name that the project has no folder for, and the run then takes what the server holds.
     """
     name, _ = split_reference(reference)
-    folder = None if "@" in name else folder_of(name, project)
-    if folder is None:
+    if "@" in name or project.cases is None:
+        return []
+    if (folder := folder_of(name, project)) is None:
+        say(f'{shown(project.cases)} has no folder "{name}", so nothing is synced.')
         return []
     datasets = read_datasets([folder], project)
     if (extends := datasets[0].settings.extends) and (base := folder_of(extends, project)):

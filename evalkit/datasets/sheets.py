@@ -46,7 +46,7 @@ class Sheet:
         return Problem(self.name, self._lines[int(place[0])], message)
 
     def as_typed(self, place: Place, value: Any) -> str:
-        return jsontext.as_text(value)
+        return str(value).lower()
 
     def read_json_lines(self, text: str) -> None:
         for line, row in enumerate(io.StringIO(text, newline=None), 1):

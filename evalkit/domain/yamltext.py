@@ -40,6 +40,7 @@ _NO_BREAK_SPACE = re.compile(r"^[ -]*(\w+:)?\xa0", re.MULTILINE)
 _HINTS = {
     "mapping values are not allowed": 'put text that holds ": " in quotes, or mend the indent',
     "cannot start any token": "indent with spaces, and quote text that starts with @, ` or %",
+    "nesting depth": f"it is nested more than {MAX_DEPTH} levels deep",
     "tab character": "indent with spaces, not tabs",
     "unknown escape": "put text that holds a backslash in 'single quotes'",
     "unexpected end of stream": "a closing quote is missing",

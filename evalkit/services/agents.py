@@ -85,6 +85,7 @@ class AgentService:
                 "provides": _provides(agent.provides, request.provides),
             }
             if request.HasField("harness_url"):
+                _require_url_setter(caller, agent.owner_id)
                 changes["harness_url"] = checked_url(request.harness_url, caller, agent.owner_id)
             if request.HasField("api_key"):
                 changes["api_key"] = stored_key(self._keys, request.api_key, agent.owner_id)
@@ -132,10 +133,7 @@ def checked_url(url: str, caller: Caller, owner_id: int | None) -> str | None:
     """The URL to store for something in the workspace that `owner_id` owns; None for no URL."""
     if not url:
         return None
-    if owner_id is None and not caller.admin:
-        raise Forbidden(
-            "only an admin may set a URL in a shared workspace, since the server sends keys to it"
-        )
+    _require_url_setter(caller, owner_id)
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -146,6 +144,13 @@ def checked_url(url: str, caller: Caller, owner_id: int | None) -> str | None:
     if parts.username or parts.password:
         raise Invalid("a URL may not hold credentials, since every member can read it")
     return url
+
+
+def _require_url_setter(caller: Caller, owner_id: int | None) -> None:
+    if owner_id is None and not caller.admin:
+        raise Forbidden(
+            "only an admin may set a URL in a shared workspace, since the server sends keys to it"
+        )
 
 
 def _source(source: str, mapping: bytes) -> str:

@@ -120,6 +120,7 @@ def test_only_an_admin_sets_a_shared_url_and_archiving_hides(cli, team, dev, har
     assert "only an admin" in cli.error(noun, "create", ref, url, harness.url, **as_writer)
     cli.text(noun, "create", "thing", "--workspace", dev, url, harness.url)
     assert "only an admin" in cli.error(noun, "edit", ref, url, f"{harness.url}/2", **as_writer)
+    assert cli.run(noun, "edit", ref, url, "", **as_writer).exit_code == 2
     cli.text(noun, "archive", ref, **as_writer)
     assert cli.json(noun, "list", "--workspace", dev)[noun] == []
     assert f"{ref} (archived)" in cli.text(noun, "list", "--workspace", dev, "--archived")

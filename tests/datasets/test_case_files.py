@@ -33,7 +33,8 @@ def lint(*targets):
 @pytest.mark.parametrize(
     ("typed", "value"),
     [
-        *((text, text) for text in ["2021-02-01", "NO", "on", "1:30", "007", "0x1F", "1_000", "+4930123", ".inf"]),
+        *((text, text) for text in ["2021-02-01", "NO", "on", "1:30", "007"]),
+        *((text, text) for text in ["0x1F", "1_000", "+4930123", ".inf"]),
         *(("12e4567", "12e4567"), ("'true'", "true"), ("!!str 5", "5")),
         *(("true", True), ("False", False), ("~", None), ("-3", -3), (".5", 0.5), ("1e3", 1000.0)),
         ("12345678901234567890123", 12345678901234567890123),
@@ -74,7 +75,8 @@ def test_where_text_is_meant_a_number_keeps_its_spelling():
         ("a.yaml", '{tags: smoke, input: {question: "Où?\\nHere.\\n"}, id: a}  # one case'),
         (
             "a.yaml",
-            '- <<: [{id: b, tags: [smoke]}, {tags: [x], input: {question: "Où?\\nHere.\\n"}}]\n  id: a',
+            "- <<: [{id: b, tags: [smoke]}, {tags: [x]}]\n  id: a\n"
+            '  input: {question: "Où?\\nHere.\\n"}',
         ),
     ],
 )
@@ -159,12 +161,20 @@ def test_a_file_that_cannot_be_read_says_why(text, message):
     assert message in lint()[0]
 
 
+def test_a_folder_called_cases_is_never_taken_for_a_dataset():
+    write("eval/cases/support/a.yaml", CLEAN)
+    assert "a folder of datasets, or part of one?" in Cli().error("lint", "--offline", "eval/cases")
+    write("evalkit.yaml", "cases: eval/cases")
+    assert Cli().text("lint", "--offline", "eval/cases") == "0 problems in 1 case of 1 dataset.\n"
+
+
 def test_an_overlay_may_only_give_evaluators_to_its_bases_cases():
     write("d/a.yaml", "{id: late-refund, input: Q}")
     write("o/dataset.yaml", "extends: d")
     write(
         "o/a.yaml",
-        "- {id: late-refnd, evaluators: {regex: a}}\n- {id: late-refund, input: Q2, evaluators: {regex: a}}",
+        "- {id: late-refnd, evaluators: {regex: a}}\n"
+        "- {id: late-refund, input: Q2, evaluators: {regex: a}}",
     )
     assert lint("d", "o") == [
         "o/a.yaml:2: an overlay's entry has only an id and evaluators; the rest is the base's",

@@ -46,9 +46,7 @@ def test_an_unknown_column_is_never_guessed_to_be_input():
 
 
 def test_ids_that_are_made_up_survive_sorting_the_sheet():
-    first = imported(
-        write("sheet.csv", "question\nOne, two?\nThree?\n".replace("One, two?", '"One, two?"'))
-    )
+    first = imported(write("sheet.csv", 'question\n"One, two?"\nThree?\n'))
     assert imported(write("sheet.csv", 'question\nThree?\n"One, two?"\n')) == first
 
 
