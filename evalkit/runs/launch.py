@@ -20,7 +20,7 @@ from evalkit.domain.runs import Slot
 from evalkit.domain.scores import judge_usages, scores_from_json
 from evalkit.domain.version import VERSION
 from evalkit.runs.git import git_state
-from evalkit.runs.loop import Agent, Limits, RunLoop
+from evalkit.runs.loop import Agent, Journal, Limits, RunLoop
 from evalkit.runs.progress import progress, say
 from evalkit.runs.scorers import Scoring
 from evalkit.runs.store import HttpStore
@@ -211,11 +211,17 @@ def start(
 
 
 async def drive(
-    store: HttpStore, plan: Plan, scoring: Scoring, limits: Limits, agent: Agent, work: Work
+    store: HttpStore,
+    plan: Plan,
+    scoring: Scoring,
+    limits: Limits,
+    agent: Agent,
+    work: Work,
+    journal: Journal | None = None,
 ) -> str:
     """Run what is left, showing progress. Returns why it stopped early."""
     total = len(work.missing) + len(work.unsettled) + len(work.outcomes)
     async with scoring.scorer as scorer:
         with progress(total, work.outcomes) as on_scored:
-            loop = RunLoop(store, scorer, plan.cases, limits, on_scored)
+            loop = RunLoop(store, scorer, plan.cases, limits, on_scored, journal)
             return await loop.run(agent, work.missing, work.unsettled, work.spent)

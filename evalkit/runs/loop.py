@@ -22,9 +22,11 @@ from evalkit.runs.store import Store
 CONCURRENCY = 10
 TIMEOUT = 1800.0
 HEARTBEAT_SECONDS = 2.0
-INTERRUPTED = "it was interrupted"
+INTERRUPTED = "its process was told to stop"
 
-_LINGER = 0.005
+_LINGER, _JOURNAL_LINGER = 0.005, 0.05
+_MAX_LEAD = 0.5
+"""Seconds that the journal may be ahead of the server: what resuming elsewhere could repeat."""
 _SCORING_GRACE, _STORING_GRACE = 2.0, 10.0
 """Seconds that a stopping loop allows."""
 
@@ -39,6 +41,14 @@ class Agent(Protocol):
 
     async def flush(self) -> str:
         """Deliver this process's spans. Returns why some were lost; empty if none were."""
+
+
+class Journal(Protocol):
+    def keep(self, run: Run, alone: bool) -> bool:
+        """Whether resuming will now find this run if the process is killed before it is stored.
+
+        With `alone`, every earlier run is stored and may be forgotten.
+        """
 
 
 class Interrupted(Exception):
@@ -58,9 +68,9 @@ class Limits:
 class RunLoop:
     """Carries out one attempt, by `run` or `rescore`, each of which returns why it stopped early.
 
-    A worker starts its next run only once the last is durable, so a killed process repeats none
-    that had finished. Scoring goes on beside the workers. Cancelling keeps the runs that have
-    ended, and leaves the experiment interrupted.
+    A worker starts its next run only once the last is on the server or in the journal, so a killed
+    process repeats none that had finished. Scoring goes on beside the workers. Cancelling keeps the
+    runs that have ended, and leaves the experiment interrupted.
     """
 
     def __init__(
@@ -70,11 +80,16 @@ class RunLoop:
         cases: Iterable[Case],
         limits: Limits,
         on_scored: Callable[[Run], None] = lambda run: None,
+        journal: Journal | None = None,
     ) -> None:
+        self._journal = journal
+        self._unstored: dict[Slot, float] = {}
+        """When each ended, oldest first."""
         self._store, self._limits, self._on_scored = store, limits, on_scored
         self._cases = {case.id: case for case in cases}
         self._grader = Grader(store, scorer, self._cases, limits.trace_timeout, self._count)
-        self._ended: Batches[Run, None] = Batches(self._store_ended, _LINGER, limits.concurrency)
+        growth = (_JOURNAL_LINGER, MAX_BATCH) if journal else (_LINGER, limits.concurrency)
+        self._ended: Batches[Run, None] = Batches(self._store_ended, *growth)
         self._agent: Agent | None = None
         self._workers: set[asyncio.Task[None]] = set()
         self._storing: set[asyncio.Task[None]] = set()
@@ -114,10 +129,10 @@ class RunLoop:
                 keep = run.scores if same else None
                 self._spawn(self._grader.grade(run, read=read, keep=keep), self._grading)
         if self._limits.max_cost is not None:
-            self._grader.hurry()
+            self._hurry()
         count = min(self._limits.concurrency, len(queue))
         await _all([self._spawn(self._work(agent, queue), self._workers) for _ in range(count)])
-        self._grader.hurry()
+        self._hurry()
         await _all(self._grading)
         await self._flush()
         for run in await self._grader.grown():
@@ -151,11 +166,15 @@ class RunLoop:
             await self._invoke(agent, run)
             if self._over.is_set():
                 return  # The agent swallowed our cancellation, so this is no fair result.
+            kept = self._journal and self._journal.keep(run, alone=not self._unstored)
+            self._unstored[run.slot] = now = time.monotonic()
             stored = self._spawn(self._ended.call(run), self._storing)
             graded = self._spawn(self._grade_once(stored, run), self._grading)
-            await asyncio.wait([stored])
+            if not kept or now - next(iter(self._unstored.values())) > _MAX_LEAD:
+                await asyncio.wait([stored])
             if cap is not None and run.traced and run.spans_from_elsewhere:
                 # Waiting for it to settle would cost every run the exporters' delay.
+                await asyncio.wait([stored])
                 early = await self._grader.so_far(run)
                 if run.run_id not in self._costs:
                     self._spend(early)
@@ -183,11 +202,17 @@ class RunLoop:
 
     async def _store_ended(self, runs: list[Run]) -> list[None]:
         stored, _ = await asyncio.gather(self._grader.record(runs), self._flush())
+        for run in runs:
+            del self._unstored[run.slot]
         return stored
 
     async def _flush(self) -> None:
         if self._agent and (problem := await self._agent.flush()):
             self._grader.export_problem = problem
+
+    def _hurry(self) -> None:
+        self._ended.hurry()
+        self._grader.hurry()
 
     def _count(self, run: Run) -> None:
         if self._limits.max_cost is not None:
@@ -250,7 +275,7 @@ class RunLoop:
         """A run that is stored but not scored in time is scored on resuming."""
         for task in (*own, *self._workers):
             task.cancel()
-        self._grader.hurry()
+        self._hurry()
         await _all(self._workers | self._storing, _STORING_GRACE)
         await _all(self._grading, _SCORING_GRACE)
 

@@ -48,7 +48,7 @@ def test_overlapping_runs_inside_an_outer_span_under_a_sampler_keep_their_own_sp
         tool_call(tracer, "second", n=input["question"])
 
     with tracer.start_as_current_span("the whole script") as outer:
-        result = bench.run(on_threads if on == "threads" else on_asyncio)
+        result = bench.run(on_threads if on == "threads" else on_asyncio, concurrency=4)
     assert not outer.is_recording() and not tracer.start_span("later").is_recording()
     assert given(result.outcomes) == {"passed": 4}
     assert {run["spans"] for run in bench.runs(result).values()} == {3}

@@ -60,6 +60,16 @@ def test_a_script_stopped_midway_resumes_with_no_run_lost_or_repeated(bench, sto
     card = bench.run(task, resume=id).scorecard
     assert (card["status"], given(card["outcomes"])) == ("completed", {"passed": 9})
     assert ran == Counter(map(str, range(9)))
+    assert not list(Path.home().glob(".evalkit/unsent/*"))
+
+
+@one_database
+def test_with_no_place_for_a_journal_each_run_is_on_the_server_before_the_next(bench):
+    (Path.home() / ".evalkit").mkdir()
+    (Path.home() / ".evalkit" / "unsent").write_text("in the way")
+    bench.write(*(case(str(n), contains=str(n)) for n in range(3)))
+    result = bench.run(lambda metadata: str(len(bench.results(metadata["experiment_id"]))))
+    assert given(result.outcomes) == {"passed": 3}
 
 
 @pytest.mark.parametrize("ending", ["pass", "raise RuntimeError", "raise KeyboardInterrupt"])

@@ -137,6 +137,13 @@ def test_a_hung_task_times_out_and_holds_up_no_other(bench):
 
 
 @one_database
+def test_a_sync_task_has_one_thread_unless_told_otherwise(bench):
+    bench.write(*(case(str(n)) for n in range(20)))
+    runs = bench.runs(bench.run(lambda: threading.get_ident()))
+    assert len({run["output"] for run in runs.values()}) == 1
+
+
+@one_database
 def test_async_tasks_overlap_up_to_the_concurrency_on_the_callers_loop(bench):
     bench.write(*(case(str(n), contains="fine") for n in range(6)))
 

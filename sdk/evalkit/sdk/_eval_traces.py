@@ -23,8 +23,8 @@ class EvalTrace:
     """The ids of spans that have started and not ended."""
     sent: dict[object, set[int]] = field(default_factory=dict)
     """The ids of the spans that went to each sender."""
-    texts: set[str] | None = None
-    """While the task runs: the values of those spans' attributes, one of which may be a session."""
+    spans: list[ReadableSpan] | None = None
+    """While the task runs, those spans themselves."""
 
 
 _traces: OrderedDict[int, EvalTrace] = OrderedDict()

@@ -32,6 +32,7 @@ from evalkit.runs.settling import TRACE_TIMEOUT
 from evalkit.runs.store import HttpStore
 from evalkit.runs.threads import Threads
 from evalkit.sdk._binding import Task
+from evalkit.sdk._journal import FileJournal
 from evalkit.sdk._results import ExperimentResult
 from evalkit.sdk._task_agent import TaskAgent
 
@@ -54,7 +55,7 @@ async def arun_experiment(
     model: str | None = None,
     resume: str | None = None,
     dry_run: bool = False,
-    concurrency: int = CONCURRENCY,
+    concurrency: int | None = None,
     timeout: float | None = TIMEOUT,
     max_cost: float | None = None,
     trace_timeout: float = TRACE_TIMEOUT,
@@ -66,7 +67,7 @@ async def arun_experiment(
 
     The task's parameters bind by name from `input`, `files`, `model` and `metadata`. It returns a
     string (the answer), a dict (the output) or a `RunResult`. Up to `concurrency` calls overlap:
-    on threads, or for an async task on this event loop.
+    by default 10 of an async task, on this event loop, and 1 of a sync task, on another thread.
 
     `timeout` is in seconds, for cases that set none. No new run starts once the agent and the
     judge have spent `max_cost` US dollars. `trace_timeout` is how long a run waits for another
@@ -82,6 +83,9 @@ async def arun_experiment(
     ids = [case_ids] if isinstance(case_ids, str) else list(case_ids or ())
     if case_ids is not None and not ids:
         raise Invalid("case_ids is empty; leave it out to run every case")
+    if concurrency is None:
+        # Many sync agents break on threads, and their crashes would be scored as their own.
+        concurrency = CONCURRENCY if bound.is_async else 1
     limits = Limits(concurrency, timeout, max_cost, trace_timeout)
     request = Request(agent, dataset, limits, split, ids, state, repetitions, model, resume)
     judge = JudgeChoice(judge_model, judge_base_url, judge_effort)
@@ -214,14 +218,19 @@ async def _run(
         launch.start, api, request, plan, ready.scoring, "sdk", ready.provides
     )
     id, agent = experiment["experiment_id"], ready.task_agent(threads, task_threads, experiment)
+    store, journal = HttpStore(api, threads, experiment), FileJournal(experiment, ready.spans)
+    ended = False
     try:
-        store = HttpStore(api, threads, experiment)
-        await launch.drive(store, plan, ready.scoring, request.limits, agent, work)
+        work = await threads.call(journal.replay, api, work)
+        await launch.drive(store, plan, ready.scoring, request.limits, agent, work, journal)
+        ended = True
     except (Interrupted, asyncio.CancelledError, EvalkitError) as error:
         say(f'Stopped. Finished runs are kept; to go on, pass resume="{id}" to run_experiment.')
         if isinstance(error, Interrupted):
             raise KeyboardInterrupt from None
         raise
+    finally:
+        journal.close(all_stored=ended)
     result = _report(await threads.call(read_scorecard, api, id))
     _advise(ready, result)
     return result
@@ -265,6 +274,8 @@ def _advise(ready: _Ready, result: ExperimentResult) -> None:
         say(f"error: {spans.lost:,} spans did not reach the server: {spans.flush()}")
     elif result.outcomes["incomplete"] and not (spans and spans.is_connected):
         say(f'If the agent runs in this process, call tracing.register(agent="{name}") first.')
-    usage = result.scorecard.get("usage")
+    usage, latency = result.scorecard.get("usage"), result.scorecard.get("latency")
+    if latency and latency["median"] > 1 and ready.request.limits.concurrency == 1:
+        say("Runs went one at a time. If the task is safe to overlap, pass concurrency=10.")
     if ready.request.limits.max_cost and usage and usage["unpriced"]:
         say(f"warning: max_cost could not count {usage['unpriced']:,} runs whose cost is unknown")

@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from evalkit.client.login import Login
 from evalkit.domain.runs import Run
 from evalkit.sdk import _eval_traces
-from evalkit.sdk._sender import sender_for
+from evalkit.sdk._sender import encode, sender_for
 
 
 class RunSpans:
@@ -24,6 +24,7 @@ class RunSpans:
         if not isinstance(provider, TracerProvider):
             provider = TracerProvider(ALWAYS_ON, shutdown_on_exit=False)
         _eval_traces.keep_eval_spans(provider)
+        self._ended: dict[str, list[ReadableSpan]] = {}
         self._tracer = provider.get_tracer("evalkit")
 
     @property
@@ -43,7 +44,7 @@ class RunSpans:
             return
         ids = root.get_span_context()
         known = _eval_traces.remember(ids.trace_id)
-        texts = known.texts = set()
+        spans = known.spans = self._ended[run.run_id] = []
         try:
             with _eval_traces.under(root):
                 yield
@@ -53,14 +54,25 @@ class RunSpans:
             sent = set(known.sent.get(sender, ()))
             if ids.span_id not in sent:
                 sender.add([root])
-            run.expected_spans, known.texts = len(unended | sent | {ids.span_id}), None
-        if not texts.issuperset(run.session_ids[1:]):
+                spans.append(root)
+            run.expected_spans, known.spans = len(unended | sent | {ids.span_id}), None
+        if any(not _mentions(spans, session_id) for session_id in run.session_ids[1:]):
             # The task's session is not in this trace, so at least one more span is owed.
             run.expected_spans += 1
         unseen = sender.is_fed_late or (self._has_provider and not sender.watches_spans)
         run.spans_from_elsewhere |= unseen or bool(unended)
 
+    def take(self, run: Run) -> bytes:
+        """The spans that ended while the run's task ran, as an OTLP export."""
+        return encode(self._ended.pop(run.run_id, ()))
+
     def flush(self) -> str:
         """Why spans of this experiment were lost; empty if none were."""
         self._sender.flush()
         return self._sender.problem if self.lost else ""
+
+
+def _mentions(spans: list[ReadableSpan], session_id: str) -> bool:
+    """A mapping may take the session's id from any attribute."""
+    values = (value for span in spans for value in (span.attributes or {}).values())
+    return any(isinstance(value, str | int) and str(value) == session_id for value in values)

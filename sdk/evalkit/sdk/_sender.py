@@ -115,8 +115,7 @@ class Sender:
 
     def _deliver(self, http: httpx.Client, spans: Sequence[ReadableSpan]) -> None:
         try:
-            body = encode_spans([_encodable(span) for span in spans]).SerializeToString()
-            refused = self._post_patiently(http, body)
+            refused = self._post_patiently(http, encode(spans))
         except Exception as error:
             # Halving finds the span that is too large or cannot be encoded, and spares the rest.
             spans_at_fault = isinstance(error, TooLarge) or not isinstance(error, EvalkitError)
@@ -172,6 +171,10 @@ class Sender:
             log.error(
                 "evalkit lost spans of %s (%d so far): %s", self.agent, self.lost, self.problem
             )
+
+
+def encode(spans: Sequence[ReadableSpan]) -> bytes:
+    return encode_spans([_encodable(span) for span in spans]).SerializeToString()
 
 
 def _encodable(span: ReadableSpan) -> ReadableSpan:

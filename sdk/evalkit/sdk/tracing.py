@@ -31,7 +31,7 @@ except ModuleNotFoundError as error:
         "tracing needs the otel extra; install evalkit again with it, such as "
         '`pip install ".[otel]"` in a clone',
         name=error.name,
-    ) from error
+    ) from None
 
 __all__ = ["eval_run", "exporter", "is_eval_span", "processor", "register"]
 
@@ -124,9 +124,8 @@ def _send(sender: Sender, spans: Sequence[ReadableSpan], only: SpanFilter | None
     for span in wanted:
         if span.context and (known := _eval_traces.trace_of(span)):
             known.sent.setdefault(sender, set()).add(span.context.span_id)
-            if (texts := known.texts) is not None:
-                values = (span.attributes or {}).values()
-                texts.update(str(each) for each in values if isinstance(each, str | int))
+            if (kept := known.spans) is not None:
+                kept.append(span)
     sender.add(wanted)
 
 
