@@ -7,3 +7,8 @@ SOURCE = "evalkit.source"
 """Beside it: why the run happened. A session without it is an app run until it is claimed."""
 
 APP, EVAL, DRY_RUN = "app", "eval", "dry_run"
+
+TRAJECTORY = "evalkit.atif"
+"""A whole ATIF document, on a span whose source is `IMPORTED`. Its session is an app run."""
+
+IMPORTED = "atif"

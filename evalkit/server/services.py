@@ -4,7 +4,9 @@ from google.protobuf.descriptor import ServiceDescriptor
 
 from evalkit.collector.agent_mappings import AgentMappings
 from evalkit.collector.mapping.document import check_mapping
+from evalkit.collector.queries.mappings import MappingService
 from evalkit.collector.queries.service import SessionService
+from evalkit.collector.queries.traces import TraceService
 from evalkit.rpc.v1 import (
     accounts_pb2,
     agents_pb2,
@@ -17,6 +19,7 @@ from evalkit.rpc.v1 import (
     remote_evaluators_pb2,
     review_pb2,
     sessions_pb2,
+    traces_pb2,
 )
 from evalkit.server.settings import Settings
 from evalkit.services.agent_tokens import TokenService
@@ -46,6 +49,8 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
     blobs = Blobs(settings.blob_url)
     built = [
         (sessions_pb2, SessionService(database, mappings)),
+        (traces_pb2, TraceService(database, mappings)),
+        (traces_pb2, MappingService(database)),
         (prices_pb2, PriceService(database)),
         (identity_pb2, IdentityService(database, settings.login_lifetime)),
         (agents_pb2, AgentService(database, keys, check_mapping)),

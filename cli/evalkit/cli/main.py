@@ -17,6 +17,7 @@ from evalkit.cli import (
     serve,
     sync,
     tokens,
+    traces,
     try_locally,
     users,
     workspaces,
@@ -32,6 +33,7 @@ app.add_typer(experiments.top_level)
 app.add_typer(experiments.app, name="experiments")
 app.add_typer(agents.app, name="agents")
 app.add_typer(tokens.app, name="tokens")
+app.add_typer(traces.app, name="traces")
 app.add_typer(prices.app, name="prices")
 app.add_typer(judges.default_app, name="judge-default")
 app.add_typer(judges.providers_app, name="llm-providers")

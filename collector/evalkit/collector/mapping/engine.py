@@ -34,6 +34,7 @@ class Reader:
         self.kind = KIND_NAMES.index(rule.kind or "other")
         self.session_id = bind([run_marks.SESSION_ID, *as_list(mapping.session_id)], shape, to_name)
         self.source = bind(run_marks.SOURCE, shape, to_name)
+        self.atif = bind(run_marks.TRAJECTORY, shape)
         self.user = bind(mapping.user, shape, to_name)
         self.model = bind(rule.model, shape, to_name)
         self.provider = bind(rule.provider, shape, to_name)

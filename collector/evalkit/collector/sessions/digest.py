@@ -7,9 +7,18 @@ import msgspec
 
 from evalkit.collector.mapping import messages
 from evalkit.collector.mapping.engine import AGENT, MODEL, OTHER, TOOL, Mapping, Reader
+from evalkit.collector.mapping.sources import to_name
 from evalkit.collector.otlp.records import Span
+from evalkit.collector.sessions.imported import (
+    Imported,
+    digest_document,
+    first_question,
+    read_document,
+)
+from evalkit.domain import run_marks
 from evalkit.domain.jsontext import storable
 from evalkit.domain.times import LATEST
+from evalkit.domain.trajectories import extra, final_answer
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +58,7 @@ class Facts(msgspec.Struct, array_like=True, omit_defaults=True, eq=False, gc=Fa
     cache_write_tokens: int | None = None
     cost_usd: float | None = None
     source: str = ""
+    imported: Imported | None = None
 
 
 class Digest(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -106,6 +116,8 @@ def _read(facts: Facts, span: Span, reader: Reader) -> None:
         facts.user = stored_id(user)
     if reader.source:
         facts.source = reader.source(span) or ""
+        if reader.atif and facts.source == run_marks.IMPORTED:
+            _read_imported(facts, reader.atif(span))
         return
     facts.kind = kind = reader.kind
     if kind == MODEL:
@@ -117,6 +129,14 @@ def _read(facts: Facts, span: Span, reader: Reader) -> None:
     elif kind == AGENT:
         facts.question = reader.stated("input", span)[:MAX_TEXT]
         facts.answer = reader.stated("output", span)[:MAX_TEXT]
+
+
+def _read_imported(facts: Facts, text: object) -> None:
+    if document := read_document(text):
+        facts.imported = digest_document(document)
+        facts.question = first_question(document)[:MAX_TEXT]
+        facts.answer = (final_answer(document) or "")[:MAX_TEXT]
+        facts.user = stored_id(to_name(extra(document, "user")) or "")
 
 
 def _read_model(facts: Facts, span: Span, reader: Reader) -> None:

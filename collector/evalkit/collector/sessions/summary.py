@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from evalkit.collector.mapping.engine import MODEL
+from evalkit.collector.sessions import imported
 from evalkit.collector.sessions.digest import Facts, by_end, by_start
 from evalkit.collector.sessions.outline import Outline, stating_root
 from evalkit.domain import run_marks
@@ -125,7 +126,7 @@ def summarise(agent_id: int, session_id: str, traces: list[list[Facts]], prices:
     roots = list(map(stating_root, traces))
     question, answer = _question_and_answer(traces, roots)
     marks = set(map(_SOURCE, spans))
-    return Summary(
+    summary = Summary(
         agent_id,
         session_id,
         min(marks & _MARKS, default=run_marks.APP),
@@ -143,6 +144,37 @@ def summarise(agent_id: int, session_id: str, traces: list[list[Facts]], prices:
         _encode_breakdown(Breakdown(models, tools)),
         storable(question),
         storable(answer),
+    )
+    return _with_imported(summary, spans) if run_marks.IMPORTED in marks else summary
+
+
+def imported_in_order(spans: Iterable[Facts]) -> list[tuple[Facts, imported.Imported]]:
+    """Many documents have no times, so one that names a continuation comes first in any case."""
+    held = [(span, span.imported) for span in spans if span.imported]
+    return sorted(held, key=lambda pair: (not pair[1].continued, by_start(pair[0])))
+
+
+def _with_imported(summary: Summary, spans: list[Facts]) -> Summary:
+    """Imported documents stand in place of any other spans."""
+    if not (held := imported_in_order(spans)):
+        return summary
+    breakdown = Breakdown({}, {})
+    for _, document in held:
+        for model, used in document.calls:
+            tally = Tally(1, *msgspec.structs.astuple(used))
+            tally.unpriced = int(used.cost_usd is None)
+            breakdown.models.setdefault(model, Tally()).add(tally)
+        for name, (calls, errors) in document.tools.items():
+            before = breakdown.tools.get(name, [0, 0])
+            breakdown.tools[name] = [before[0] + calls, before[1] + errors]
+    return summary._replace(
+        llm_calls=sum(tally.calls for tally in breakdown.models.values()),
+        tool_calls=sum(calls for calls, _ in breakdown.tools.values()),
+        tool_errors=sum(errors for _, errors in breakdown.tools.values()),
+        breakdown=_encode_breakdown(breakdown),
+        question=storable(next((span.question for span, _ in held if span.question), "")),
+        answer=storable(held[-1][0].answer),
+        **msgspec.structs.asdict(imported.total([document for _, document in held])),
     )
 
 

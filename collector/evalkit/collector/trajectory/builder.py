@@ -9,6 +9,7 @@ from evalkit.collector.sessions.outline import Outline, stating_root
 from evalkit.collector.sessions.summary import Tally, cost_of, period, user_of
 from evalkit.collector.trajectory import spans as reading
 from evalkit.collector.trajectory.history import History
+from evalkit.collector.trajectory.imported import imported_trajectory
 from evalkit.collector.trajectory.pairing import Placed, Position, pair
 from evalkit.collector.trajectory.session import Session, Turn
 from evalkit.collector.trajectory.spans import ModelCall, timestamp
@@ -29,7 +30,7 @@ TRUNCATED = (
 
 def build_trajectory(session: Session, agent_name: str, prices: Prices) -> Json | None:
     """None if the spans hold no step."""
-    return _Builder(session, agent_name, prices).build()
+    return imported_trajectory(session) or _Builder(session, agent_name, prices).build()
 
 
 class _Builder:

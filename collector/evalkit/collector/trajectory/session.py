@@ -90,7 +90,7 @@ class Session:
         """Why a trajectory evaluator may not rely on these spans; empty if it may."""
         if not self.turns:
             return "no spans have arrived"
-        if not any(facts.kind in (MODEL, TOOL) for facts in self.turn_of):
+        if not any(facts.kind in (MODEL, TOOL) or facts.imported for facts in self.turn_of):
             return "no span was read as a model call or a tool call"
         if missing := {facts.parent for turn in self.turns for facts in turn.orphans()}:
             return (
