@@ -65,6 +65,7 @@ class Rule(Struct, forbid_unknown_fields=True, kw_only=True):
     prompt_includes_cached: bool | None = None
     tool_name: Sources = []
     tool_call_id: Sources = []
+    error: Annotated[Sources, Meta(description="A value marks a tool run as failed.")] = []
     agent_name: Sources = []
 
 

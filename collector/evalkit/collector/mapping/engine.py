@@ -46,6 +46,7 @@ class Reader:
         self.cost_usd = bind(rule.cost_usd, shape, to_number)
         self.tool_name = bind(rule.tool_name, shape, to_name)
         self.tool_call_id = bind(rule.tool_call_id, shape, to_name)
+        self.error = bind(rule.error, shape)
         self._output = bind(self._sources("output"), shape) if self.kind == MODEL else None
         self._bound: dict[str, Read | None] = {}
 
@@ -81,7 +82,7 @@ class Reader:
 
     def stated(self, field: str, span: Span) -> str:
         """An agent span's input or output, if that is plain text."""
-        text: str = self.value(field, span, payloads.plain_text) or ""
+        text: str = self.value(field, span, payloads.prose) or ""
         return text
 
 

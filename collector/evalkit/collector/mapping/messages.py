@@ -32,6 +32,10 @@ _RESULT_TYPES = {
     *("server_tool_call_response", "custom_tool_call_output"),
 }
 _REASONING_TYPES = {"reasoning", "thinking", "redacted_thinking"}
+_REASONING_FIELDS = (
+    *("text", "thinking", "content", "summary"),
+    *("reasoning", "reasoning_text", "reasoningContent", "reasoningText"),
+)
 _MEDIA_TYPES = {"image", "image_url", "input_image", "audio", "input_audio", "file", "input_file"}
 _MEDIA_TYPES |= {"document", "video", "blob", "uri", "binary"}
 _LISTS = ("messages", "choices", "generations", "candidates", "contents", "output", "input")
@@ -190,10 +194,7 @@ def _message(value: Json, role: str) -> Message:
         content = _blocks_or_text(content)
     parts = get("parts") or get("contents") or get("blocks")
     if message.role == TOOL and not _holds_results(parts or content):
-        text, failed = result_of(content if content is not None else parts)
-        call_id = as_text(get("tool_call_id") or get("id"))
-        failed = failed or get("status") == "error"
-        message.results = (Result(call_id, as_text(get("name")), text, failed),)
+        message.results = _whole_result(value, parts if content is None else content)
         return message
     if parts:
         _add_parts(message, parts)
@@ -207,6 +208,17 @@ def _message(value: Json, role: str) -> Message:
     if len(value) > 2:
         _add_rare_fields(message, value)
     return message
+
+
+def _whole_result(message: Json, content: Any) -> tuple[Result, ...]:
+    """None if the content was left out, or is a tool's definition filed among the messages."""
+    call_id = as_text(message.get("tool_call_id") or message.get("id"))
+    defines = type(content) is dict and ("function" in content or "input_schema" in content)
+    if content is None or (defines and not call_id):
+        return ()
+    text, failed = result_of(content)
+    failed = failed or message.get("status") == "error"
+    return (Result(call_id, as_text(message.get("name")), text, failed),)
 
 
 def _add_rare_fields(message: Message, value: Json) -> None:
@@ -229,7 +241,14 @@ def _holds_results(parts: Any) -> bool:
 
 
 def _keyed_result(part: Json) -> Any:
-    return part.get("toolResult") or part.get("function_response") or part.get("functionResponse")
+    get = part.get
+    gemini = get("function_response") or get("functionResponse")
+    return gemini or get("toolResult") or get("tool_call_result")
+
+
+def _keyed_call(part: Json) -> Any:
+    get = part.get
+    return get("function_call") or get("functionCall") or get("toolUse") or get("tool_call")
 
 
 def _add_parts(message: Message, parts: Any) -> None:
@@ -243,12 +262,17 @@ def _add_parts(message: Message, parts: Any) -> None:
 def _add_part(message: Message, part: Json) -> None:
     get = part.get
     kind = _name(get("type") or get("block_type"))
-    keyed_call = None if kind else get("toolUse") or get("function_call") or get("functionCall")
+    keyed_call = None if kind else _keyed_call(part)
     if kind in _CALL_TYPES or keyed_call:
         message.calls += read_calls(keyed_call or part)
     elif kind in _RESULT_TYPES or (not kind and type(_keyed_result(part)) is dict):
         message.results += (_result(part if kind else _keyed_result(part)),)
-    elif kind in _REASONING_TYPES or get("thought") or "reasoningContent" in part:
+    elif (
+        kind in _REASONING_TYPES
+        or get("thought")
+        or "reasoningContent" in part
+        or "reasoning" in part
+    ):
         _add_reasoning(message, part)
     elif kind in _MEDIA_TYPES or (not kind and not part.keys().isdisjoint(_MEDIA_TYPES)):
         medium = as_text(get("modality")) or kind or min(part.keys() & _MEDIA_TYPES)
@@ -269,8 +293,7 @@ def _add_reasoning(message: Message, value: Any) -> None:
         for item in value:
             _add_reasoning(message, item)
     elif type(value) is dict:
-        names = ("text", "thinking", "content", "summary", "reasoningContent", "reasoningText")
-        _add_reasoning(message, next(filter(None, map(value.get, names)), None))
+        _add_reasoning(message, next(filter(None, map(value.get, _REASONING_FIELDS)), None))
     elif value and type(value) is str:
         message.reasoning = f"{message.reasoning}\n{value}" if message.reasoning else value
 
@@ -296,9 +319,10 @@ def _result(part: Json) -> Result:
     text, failed = result_of(next((part[n] for n in names if get(n) is not None), None))
     call_id = get("tool_use_id") or get("call_id") or get("toolCallId") or get("toolUseId")
     flagged = get("is_error") or get("isError") or get("type") == "tool-error"
+    origin = _call(part["origin"] if type(get("origin")) is dict else {})
     return Result(
-        as_text(call_id or get("id")),
-        as_text(get("name") or get("toolName")),
+        as_text(call_id or get("id")) or origin.id,
+        as_text(get("name") or get("toolName")) or origin.name,
         text,
-        failed or bool(flagged) or get("status") == "error",
+        failed or bool(flagged) or get("error") is True or get("status") == "error",
     )

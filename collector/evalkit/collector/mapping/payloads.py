@@ -12,6 +12,9 @@ HIDDEN = "__REDACTED__"
 """What OpenInference writes for content that it was told to hide."""
 
 _STARTS_AS_JSON = re.compile(r'\s*(?:\[\s*)*(?:\{\s*(?:"|\}\s*\]*\s*$)|\[\s*(?:"|\]\s*$))')
+_STARTS_AS_OBJECT = re.compile(
+    rf"{_STARTS_AS_JSON.pattern}|\[?(?:\{{'|[A-Z]\w+\(\w+=|<[\w.]+ object )"
+)
 
 
 def parse(value: Any) -> Any:
@@ -51,6 +54,19 @@ def plain_text(value: Any) -> str | None:
     if value.startswith('"') and type(unquoted := parse(value)) is str:
         return unquoted
     return value
+
+
+def prose(value: Any) -> str | None:
+    """Like `plain_text`, but not the repr of a Python object either."""
+    if type(value) is not str or _STARTS_AS_OBJECT.match(value):
+        return None
+    return plain_text(value) if value.startswith('"') else value
+
+
+def is_hollow(value: Any) -> bool:
+    """Whether it is an object with nothing in it, as some write for a function that raised."""
+    parsed = parse(value)
+    return parsed is None or (type(parsed) is dict and all(v is None for v in parsed.values()))
 
 
 def arguments_of(value: Any) -> Json:
@@ -101,6 +117,8 @@ def _unwrap(value: Any) -> tuple[str, bool] | None:
             return blocks_text[0], bool(value.get("isError")) or value.get("status") == "error"
     elif "response" in value and {"id", "name"} <= value.keys() <= _FUNCTION_RESPONSE:
         return jsontext.as_text(value["response"]), False  # Gemini
+    elif value.keys() >= _TOOL_OUTPUT:  # LlamaIndex
+        return _inner_text(value.get("blocks") or value.get("content")), bool(value["is_error"])
     return None
 
 
@@ -113,6 +131,7 @@ _RESULT_ENVELOPE = {
     "status",
     "toolUseId",
 }
+_TOOL_OUTPUT = {"tool_name", "raw_input", "raw_output", "is_error"}
 _FUNCTION_RESPONSE = {"id", "name", "response", "will_continue", "scheduling", "parts"}
 
 
@@ -124,7 +143,7 @@ def _inner_text(content: Any) -> str:
 def _block(item: Any) -> str | None:
     if not isinstance(item, dict):
         return None
-    kind = item.get("type")
+    kind = item.get("type") or item.get("block_type")
     if kind in ("text", "input_text", "output_text") or item.keys() == {"text"}:
         text = item.get("text", item.get("content"))
         return text if isinstance(text, str) else None

@@ -126,6 +126,8 @@ def _read(facts: Facts, span: Span, reader: Reader) -> None:
         facts.name = (reader.tool_name and reader.tool_name(span)) or span.otlp.name or "tool"
         if reader.tool_call_id:
             facts.call_id = reader.tool_call_id(span) or ""
+        if reader.error and reader.error(span):
+            facts.failed = True
     elif kind == AGENT:
         facts.question = reader.stated("input", span)[:MAX_TEXT]
         facts.answer = reader.stated("output", span)[:MAX_TEXT]
@@ -179,7 +181,7 @@ def _shows_a_call(facts: Facts, span: Span, reader: Reader) -> bool:
     """Frameworks also give the model kind to spans that only prepare a request."""
     if facts.prompt_tokens or facts.completion_tokens or facts.call_id or facts.failed:
         return True
-    if span.otlp.dropped_attributes_count or reader.value("finish_reason", span):
+    if span.otlp.dropped_attributes_count or reader.value("finish_reason", span, to_name):
         return True
     return bool(facts.model and reader.prompt(span))
 

@@ -3,6 +3,7 @@
 The listed totals and the trajectory are both made from this outline, so they agree.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -15,6 +16,26 @@ from evalkit.collector.sessions.tree import top_down
 _COUNTS = ("prompt_tokens", "completion_tokens", "cached_tokens", "cache_write_tokens", "cost_usd")
 _LABELS = ("model", "provider", "call_id")
 _MAX_SHARERS = 8
+
+
+class _Wrappers:
+    """Finds the model span that wraps each other one. Give it spans from the top down."""
+
+    def __init__(self) -> None:
+        self.around: dict[Facts, Facts | None] = {}
+        self._first_inside: dict[Facts | None, Facts] = {}
+        self._answered: set[Facts] = set()
+
+    def add_call(self, call: Facts, above: Facts | None) -> None:
+        self.around[call] = self.around[above] if above and above in self._answered else above
+        self._first_inside.setdefault(above, call)
+
+    def add_tool(self, above: Facts) -> None:
+        """A call's span may stay open while its tools, and an agent that takes over, run."""
+        own = self._first_inside.get(above)
+        one_call = own is None or (own.prompt_tokens or -1) == above.prompt_tokens
+        if one_call and above.issued:
+            self._answered.add(above)
 
 
 class Outline:
@@ -39,7 +60,7 @@ class Outline:
         if len({call.call_id for call in self.calls}) < len(self.calls):
             self._merge_shared_responses()
         if self.tools:
-            self._match_tools_by_id()
+            self._match_tools()
         if self.inside:
             self._drop_tool_wrappers()
             self._settle_inside()
@@ -52,11 +73,11 @@ class Outline:
         nearest: dict[Facts | None, Facts | None] = {None: None}
         """For each span, itself or its closest ancestor that is a model or tool span."""
         in_tool: dict[Facts | None, Facts | None] = {None: None}
-        wrapped: list[tuple[Facts, Facts | None]] = []
+        wrappers = _Wrappers()
         for span, parent in top_down(spans):
             above, tool = nearest[parent], in_tool[parent]
             if span.kind == MODEL:
-                wrapped.append((span, above if above and above.kind == MODEL else None))
+                wrappers.add_call(span, above if above and above.kind == MODEL else None)
             elif (
                 span.kind == TOOL
                 and tool
@@ -69,11 +90,13 @@ class Outline:
                 continue
             elif span.kind == TOOL:
                 self.tools.append(span)
+                if above and above.kind == MODEL:
+                    wrappers.add_tool(above)
             if tool and span.kind in (MODEL, TOOL):
                 self.inside[span] = tool
             nearest[span] = span if span.kind in (MODEL, TOOL) else above
             in_tool[span] = span if span.kind == TOOL else tool
-        self._merge_wrappers(wrapped)
+        self._merge_wrappers(list(wrappers.around.items()))
 
     def _merge_wrappers(self, wrapped: list[tuple[Facts, Facts | None]]) -> None:
         """A model span around others is the same call, or only the sum of them."""
@@ -121,28 +144,40 @@ class Outline:
             self.inside[call] = tool
         return call
 
-    def _match_tools_by_id(self) -> None:
-        """A call's id settles the tool's name, and makes its retries and doubles one run."""
+    def _match_tools(self) -> None:
+        """A call settles the tool's name, and its id makes retries and doubles one run."""
         issued = [pair for call in self.calls for pair in call.issued]
         names = dict(issued)
+        asked = {name for _, name in issued}
         if len(names) < len(issued):
             times = Counter(call_id for call_id, _ in issued)
             names = {call_id: name for call_id, name in issued if times[call_id] == 1}
         names.pop("", None)
-        if len({tool.call_id for tool in self.tools}) == len(self.tools) and all(
-            names.get(tool.call_id, tool.name) == tool.name for tool in self.tools
+        ids = [tool.call_id for tool in self.tools if tool.call_id]
+        if len(set(ids)) == len(ids) and all(
+            tool.name in asked
+            and names.get(tool.call_id, tool.name) == tool.name
+            and tool not in self._spans
+            for tool in self.tools
         ):
             return
         runs: dict[str | Facts, list[Facts]] = {}
         for tool in sorted(self.tools, key=by_end, reverse=True):
             runs.setdefault(tool.call_id if tool.call_id in names else tool, []).append(tool)
-        self.tools = [self._one_run(same, names.get(same[0].call_id)) for same in runs.values()]
+        spelled = {_letters(name): name for name in sorted(asked)}
+        self.tools = []
+        for same in runs.values():
+            own = same[0].name
+            name = own if own in asked else _as_asked(own, spelled)
+            self.tools.append(self._one_run(same, names.get(same[0].call_id, name)))
 
-    def _one_run(self, records: list[Facts], name: str | None) -> Facts:
+    def _one_run(self, records: list[Facts], name: str) -> Facts:
         last = records[0]
-        if len(records) == 1 and name in (None, last.name):
+        # A span around the tool's own may have turned its exception into a result.
+        failed = last.failed or max(self.spans_of(last)[1:], key=by_end, default=last).failed
+        if len(records) == 1 and (name, failed) == (last.name, last.failed):
             return last
-        run = msgspec.structs.replace(last, name=name or last.name)
+        run = msgspec.structs.replace(last, name=name, failed=failed)
         self._spans[run] = [span for record in records for span in self.spans_of(record)]
         self._replaced |= dict.fromkeys(records, run)
         outermost = min(records, key=by_start)
@@ -168,6 +203,15 @@ class Outline:
             if tool and tool is not item and tool not in self._replaced:
                 settled[item] = tool
         self.inside = settled
+
+
+def _as_asked(name: str, spelled: dict[str, str]) -> str:
+    """Models know the tools of the spans "Find book" and "find_book.run" as find_book."""
+    return spelled.get(_letters(name)) or spelled.get(_letters(name.rpartition(".")[0]), name)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).lower() or name
 
 
 def _same_run(inner: Facts, outer: Facts) -> bool:

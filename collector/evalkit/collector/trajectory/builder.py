@@ -172,6 +172,8 @@ class _Builder:
             for step in wrapping[1:]:
                 if step.message.strip() != question.strip():
                     step.source = "system"
+        if question.strip():
+            _mark_reminders(own)
         if answer.strip():
             _use_answer(answer, [s for s in own if s.source == "agent"], steps, root)
 
@@ -193,6 +195,16 @@ class _Builder:
 
 
 _NO_MODEL = {"llm_call_count": 0}
+
+
+def _mark_reminders(steps: list[Step]) -> None:
+    """What is put to the model between its tool calls and its answer is not the user's."""
+    at_work = False
+    for step in steps:
+        if step.source == "agent":
+            at_work = bool(step.calls and step.fields["llm_call_count"])
+        elif at_work:
+            step.source = "system"
 
 
 def _use_answer(answer: str, replies: list[Step], steps: list[Step], root: Facts) -> None:

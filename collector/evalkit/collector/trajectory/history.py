@@ -1,5 +1,6 @@
 """Works out what is new in a model call's prompt, which mostly repeats the conversation so far."""
 
+import re
 from collections import Counter, deque
 from collections.abc import Iterator
 
@@ -10,6 +11,7 @@ from evalkit.collector.trajectory.steps import Step, ToolCall
 _LOOK_BACK = 8
 _MIN_QUOTE = 20
 """A shorter reply may be in a message by chance."""
+_QUOTED_NAME = re.compile(r"""(?<=[`'"])[\w.-]+(?=[`'"])""")
 
 
 def _plain(text: str) -> str:
@@ -35,18 +37,22 @@ class History:
         self._recent: deque[str] = deque(maxlen=_LOOK_BACK)
         self._this_turn: dict[str, list[int]] = {}
         """The places of the user's messages in the present turn."""
-        self._turn_start = 0
+        self._replied_this_turn = False
+        self._user_spoke_last = False
+        self._tool_names: set[str] = set()
 
     def begin_turn(self) -> None:
         self._this_turn = {}
-        self._turn_start = len(self._steps)
+        self._replied_this_turn = False
 
     def add_reply(self, step: Step) -> None:
         for key in _reply_keys(step.message, [call.id for call in step.calls]):
             self._replies[key] = len(self._steps)
         self._calls |= {call.id: call for call in step.calls if call.id}
         self._recent.append(_plain(step.message))
-        self._last_reply = step
+        self._tool_names.update(call.name for call in step.calls)
+        self._last_reply, self._user_spoke_last = step, False
+        self._replied_this_turn |= not step.fields.get("is_copied_context")
         self._steps.append(step)
 
     def add_prompt(self, prompt: list[Message], timestamp: str | None, whole: bool) -> None:
@@ -99,15 +105,16 @@ class History:
             self._add_system(text, timestamp)
         else:
             self._recent.append(plain)
+            self._user_spoke_last = True
             self._steps.append(Step("user", text, timestamp))
 
     def _comes_from_the_framework(self, text: str) -> bool:
         """Within a turn, frameworks hand results and earlier replies on as the user's messages."""
         last = self._last_reply
-        if last is None or not any(
-            s is last for s in self._steps[self._turn_start :][-_LOOK_BACK:]
-        ):
+        if last is None or not self._replied_this_turn:
             return False
+        if last.calls and not self._tool_names.isdisjoint(_QUOTED_NAME.findall(text)):
+            return True
         quoted = _plain(last.message)
         if len(quoted) >= _MIN_QUOTE and quoted in text:
             return True
@@ -122,6 +129,7 @@ class History:
         if rewritten:
             self._add_system(text, timestamp, compaction=True)
         elif answered:
+            self._user_spoke_last = True
             self._steps.append(Step("user", text, fields={"is_copied_context": True}))
         else:
             self._add_user(text, timestamp)
@@ -152,7 +160,7 @@ class History:
                 sent.id: own for sent, own in zip(message.calls, step.calls, strict=True)
             }
             return True
-        return self._rewords_recent(_plain(message.text)) or step is self._steps[-1]
+        return self._rewords_recent(_plain(message.text)) or not self._user_spoke_last
 
     def _recover(self, step: Step, message: Message) -> None:
         """A reply that its own span left out is in the next prompt."""

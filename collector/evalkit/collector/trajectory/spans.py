@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from evalkit.collector.mapping import payloads
+from evalkit.collector.mapping.engine import TOOL
 from evalkit.collector.mapping.messages import Message
 from evalkit.collector.mapping.sources import to_count, to_name
 from evalkit.collector.otlp.values import plain_attributes
@@ -14,6 +15,8 @@ from evalkit.domain.jsontext import Json, as_text
 from evalkit.domain.times import SECOND, to_iso
 
 _MAX_CLIMB = 64
+_SCHEMA_FIELDS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
+_TRACEBACK = "Traceback (most recent call last)"
 
 
 @dataclass(eq=False)
@@ -71,8 +74,12 @@ def read_model_call(
 def read_tool_run(session: Session, run: Facts, spans: list[Facts]) -> ToolCall:
     given, returned = session.value(spans, "input"), session.value(spans, "output")
     arguments = None if given is None else payloads.arguments_of(given)
-    result, failed = (None, False) if returned is None else payloads.result_of(returned)
-    error = error_of(session, spans[0]) or ((result or "the tool failed") if failed else None)
+    if returned is None or (run.failed and payloads.is_hollow(returned)):
+        result, failed = None, False
+    else:
+        result, failed = payloads.result_of(returned)
+    error = error_of(session, next(f for f in spans if f.failed)) if run.failed else None
+    error = error or ((result or "the tool failed") if failed else None)
     return ToolCall(run.call_id, run.name, arguments, result, error, True, _span_extra(run))
 
 
@@ -82,20 +89,22 @@ def error_of(session: Session, facts: Facts) -> str | None:
     span = session.span(facts).otlp
     raised = [plain_attributes(e.attributes) for e in span.events if e.name == "exception"]
     told = [event.get("exception.message") for event in raised[-1:]]
-    told.append(span.status.message.partition("Traceback (most recent call last)")[0].strip())
+    told += [span.status.message, session.value([facts], "error")]
+    told = [as_text(text).partition(_TRACEBACK)[0].strip() for text in told]
     told += [event.get("exception.type") for event in raised[-1:]]
     told.append(plain_attributes(span.attributes).get("error.type"))
     return as_text(next(filter(None, told), "the span has the status ERROR"))
 
 
 def agent_name(session: Session, facts: Facts | None) -> str | None:
-    """The closest name that the span or an ancestor gives."""
+    """The closest name that the span or an ancestor gives, short of the tool that called it."""
     for _ in range(_MAX_CLIMB):
         if facts is None:
             break
         if name := session.value([facts], "agent_name", to_name):
             return str(name)
-        facts = session.parent_of[facts]
+        parent = session.parent_of[facts]
+        facts = None if parent and parent.kind == TOOL else parent
     return None
 
 
@@ -106,7 +115,7 @@ def tool_definitions(session: Session, spans: list[Facts]) -> list[Json] | None:
     for item in map(payloads.parse, listed if isinstance(listed, list) else ()):
         tool = item.get("function", item) if isinstance(item, dict) else None
         if isinstance(tool, dict) and "name" in tool:
-            schema = tool.get("parameters") or tool.get("input_schema") or tool.get("inputSchema")
+            schema = next(filter(None, map(tool.get, _SCHEMA_FIELDS)), None)
             function = {"name": tool["name"], "description": tool.get("description")}
             function["parameters"] = payloads.parse(schema)
             definitions.append({"type": "function", "function": known(function)})
