@@ -33,6 +33,9 @@ def pytest_terminal_summary(terminalreporter):
     if not postgresql.programs():
         message = f"Skipped the PostgreSQL half of the tests: {NO_POSTGRESQL}."
         terminalreporter.write_line(message, yellow=True, bold=True)
+    if not os.environ.get("EVALKIT_TEST_ATIF_PYTHON"):
+        message = "To run the ATIF validator too, set EVALKIT_TEST_ATIF_PYTHON=$(.ci/atif-python)."
+        terminalreporter.write_line(message, yellow=True)
 
 
 @pytest.fixture(scope="session")
