@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, insert, or_, select
 
 from evalkit.domain.errors import Forbidden, Unauthenticated
-from evalkit.storage.database import Database, Record
+from evalkit.storage.database import Database, Record, run_prepared
 from evalkit.storage.tables.agents import agents
 from evalkit.storage.tables.identity import members, tokens, users, workspaces
 
@@ -63,14 +63,14 @@ def identify(connection: Connection, token: str) -> Caller:
         raise Unauthenticated(
             "no token was sent; run `evalkit login`, or send `authorization: Bearer <token>`"
         )
-    row = connection.execute(_CALLER, {"hash": _hash(token)}).first()
-    if row is None:
+    rows = run_prepared(connection, _CALLER, hash=_hash(token))
+    if not rows:
         raise Unauthenticated(
             "the token is unknown or was revoked; run `evalkit login`, "
             "or `evalkit tokens create` for an exporter"
         )
-    *fields, entitled = row
-    caller = Caller(*fields)
+    user_id, username, admin, expires_at, agent_id, entitled = rows[0]
+    caller = Caller(user_id, username, bool(admin), expires_at, agent_id)
     if not entitled:
         raise Forbidden(
             f'"{caller.username}", who minted this token, is no longer a writer in the agent\'s '

@@ -12,6 +12,7 @@ from genai_prices.types import ModelInfo, ModelPrice, TieredPrices
 from sqlalchemy import Connection, select
 
 from evalkit.domain.times import to_datetime
+from evalkit.storage.database import run_prepared
 from evalkit.storage.tables.prices import prices
 
 # They run open models on the user's own machines, where a hosted price would be wrong.
@@ -93,7 +94,7 @@ class Prices:
 
     @staticmethod
     def load(connection: Connection) -> "Prices":
-        return _prices_for(tuple(map(tuple, connection.execute(_SET_PRICES))))
+        return _prices_for(tuple(map(tuple, run_prepared(connection, _SET_PRICES))))
 
     def cost(
         self,

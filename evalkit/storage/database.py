@@ -5,8 +5,10 @@ import sqlite3
 import threading
 import zlib
 from abc import ABC, abstractmethod
+from collections import namedtuple
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -22,9 +24,7 @@ from sqlalchemy import (
     create_engine,
     event,
     exc,
-    func,
     make_url,
-    select,
 )
 from sqlalchemy.types import ARRAY
 
@@ -42,6 +42,46 @@ MAX_KEYS = 10_000
 """The most values to pass to `among` at once; SQLite takes 32,766 parameters."""
 
 _POOL = {"pool_size": 8, "max_overflow": 32, "pool_timeout": 10, "hide_parameters": True}
+
+
+class _Prepared:
+    def __init__(self, engine: Engine, statement: Any) -> None:
+        compiled = statement.compile(dialect=engine.dialect)
+        self._sql: str = compiled.string
+        self._order: list[str] | None = compiled.positiontup
+        self._constants = {name: bind.value for bind, name in compiled.bind_names.items()}
+        self._options = {"binary": True} if self._order is None else {}
+        names = [column.key or "" for column in statement.exported_columns]
+        self._row: Any = namedtuple("Row", names, rename=True)  # type: ignore[misc]
+
+    def run(self, connection: Connection, values: dict[str, Any]) -> list[Any]:
+        sql, values = self._sql, self._constants | values
+        parameters: Any = values
+        if self._order is not None:
+            parameters = []
+            for name in self._order:
+                if type(value := values[name]) is list:
+                    sql = sql.replace(f"__[POSTCOMPILE_{name}]", ",".join("?" * len(value)))
+                    parameters += value
+                else:
+                    parameters.append(value)
+        cursor = _driver(connection).execute(sql, parameters, **self._options)
+        return list(map(self._row._make, cursor.fetchall())) if self._row._fields else []
+
+
+_prepared = cache(_Prepared)
+
+
+def run_prepared(connection: Connection, statement: Any, **values: Any) -> list[Any]:
+    """Run a statement that is built once, straight on the driver, in a tenth of the usual time.
+
+    Values pass as they are, so it suits no JSON column. Rows are named tuples.
+    """
+    return _prepared(connection.engine, statement).run(connection, values)
+
+
+def _driver(connection: Connection) -> Any:
+    return connection.connection.driver_connection
 
 
 class Database(ABC):
@@ -88,7 +128,7 @@ class Database(ABC):
         with self._writer, self._connect() as connection:
             self._begin_write(connection, locks)
             yield connection
-            connection.exec_driver_sql("COMMIT")
+            _driver(connection).execute("COMMIT")
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:
@@ -96,7 +136,13 @@ class Database(ABC):
         # a transaction that an exception left open.
         try:
             with self.engine.connect() as connection:
-                yield connection
+                try:
+                    yield connection
+                except self._driver_fault:
+                    # SQLAlchemy did not see it. After a restart the whole pool is dead.
+                    connection.invalidate()
+                    self.engine.pool.dispose()
+                    raise
         except (exc.OperationalError, exc.TimeoutError, self._driver_fault) as fault:
             cause = str(getattr(fault, "orig", fault)).partition("\n")[0]
             log.warning("the database is unavailable: %s", cause)
@@ -165,16 +211,16 @@ class _SQLite(Database):
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
             values = tuple(chain.from_iterable(some))
-            connection.exec_driver_sql(head + ",".join([marks] * len(some)), values)
+            _driver(connection).execute(head + ",".join([marks] * len(some)), values)
 
     def among(self, column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
         return column.in_(bindparam(parameter, expanding=True))
 
     def _begin_snapshot(self, connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN")
+        _driver(connection).execute("BEGIN")
 
     def _begin_write(self, connection: Connection, locks: Sequence[str]) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        _driver(connection).execute("BEGIN IMMEDIATE")
 
 
 class _PostgreSQL(Database):
@@ -199,10 +245,9 @@ class _PostgreSQL(Database):
     ) -> None:
         if not rows:
             return
-        types = [table.c[name].type.compile(self.engine.dialect).lower() for name in columns]
+        types = _type_names(self.engine, table, tuple(columns))
         statement = f"COPY {table.name} ({_quoted(columns)}) FROM STDIN (FORMAT BINARY)"
-        driver: Any = connection.connection.driver_connection
-        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+        with _driver(connection).cursor() as cursor, cursor.copy(statement) as copy:
             copy.set_types(types)
             for row in rows:
                 copy.write_row(row)
@@ -211,13 +256,18 @@ class _PostgreSQL(Database):
         return column == any_(bindparam(parameter, type_=ARRAY(column.type)))
 
     def _begin_snapshot(self, connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        _driver(connection).execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def _begin_write(self, connection: Connection, locks: Sequence[str]) -> None:
-        connection.exec_driver_sql("BEGIN")
         # Always in one order, so that two transactions cannot wait for each other.
-        for key in sorted({zlib.crc32(lock.encode()) for lock in locks}):
-            connection.execute(select(func.pg_advisory_xact_lock(key)))
+        keys = sorted({zlib.crc32(lock.encode()) for lock in locks})
+        taking = "".join(f"; SELECT pg_advisory_xact_lock({key})" for key in keys)
+        _driver(connection).execute("BEGIN" + taking, prepare=False)
+
+
+@cache
+def _type_names(engine: Engine, table: Table, columns: tuple[str, ...]) -> list[str]:
+    return [table.c[name].type.compile(engine.dialect).lower() for name in columns]
 
 
 def _quoted(columns: Sequence[str]) -> str:

@@ -308,6 +308,15 @@ def test_a_session_that_grows_a_span_at_a_time_is_compacted_and_exact(server, tr
     assert len(stored_exports(server, trace.id)) < 25
 
 
+def test_a_finished_trace_ends_up_in_one_chunk(server, traced):
+    trace = order_lookup("crumbs")
+    for span in reversed(trace.spans):
+        traced.send([span])
+    before = traced.runs(), traced.trajectory("crumbs")
+    eventually(lambda: len(stored_exports(server, trace.id)) == 1)
+    assert (traced.runs(), traced.trajectory("crumbs")) == before
+
+
 def test_credential_headers_are_masked_before_storage(server, traced):
     options = {"model": "m", "max_tokens": 5, "extra_headers": {"Authorization": "Bearer SECRET"}}
     trace = order_lookup("masked", more={"http.request.header.x-api-key": ["SECRET"]})

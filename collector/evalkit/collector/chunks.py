@@ -12,6 +12,10 @@ from evalkit.collector.otlp import records
 from evalkit.collector.otlp.records import Log, Span
 from evalkit.collector.sessions.digest import Digest, read_facts
 
+_WORTH_COMPRESSING = 600
+"""A digest of fewer bytes is stored as it is."""
+_FEW = 3
+
 _encode_digest = msgspec.msgpack.Encoder().encode
 _decode_digest = msgspec.msgpack.Decoder(Digest).decode
 
@@ -44,31 +48,36 @@ class Chunk(msgspec.Struct, eq=False, gc=False):
 
 def pack(shares: Sequence[Contents], mapping: Mapping) -> list[Chunk]:
     """Log records must already be attached to their spans, as `unpack` leaves them."""
-    digests, plain = [], []
+    digests, encoded, plain = [], [], []
     for _, spans, logs in shares:
         digests.append(digest := Digest(read_facts(spans, mapping)))
         if logs:
             held = {facts.id for facts in digest.spans}
             digest.awaited = tuple(sorted({log.otlp.span_id for log in logs} - held))
-        plain.append(_encode_digest(digest))
+        encoded.append(_encode_digest(digest))
+        plain += encoded[-1:] if len(encoded[-1]) >= _WORTH_COMPRESSING else []
         plain += [records.write(spans)] if spans else []
         plain += [records.write(logs)] if logs else []
-    packed = _each(_zstd.compressor.multi_compress_to_buffer, plain)
+    packed = _each(plain, _zstd.compressor.compress, _zstd.compressor.multi_compress_to_buffer)
     return [
         Chunk(
             trace_id,
             mapping.stamp,
             digest,
-            packed_digest=next(packed),
+            packed_digest=next(packed) if len(as_bytes) >= _WORTH_COMPRESSING else as_bytes,
             spans=next(packed) if spans else None,
             logs=next(packed) if logs else None,
         )
-        for (trace_id, spans, logs), digest in zip(shares, digests, strict=True)
+        for (trace_id, spans, logs), digest, as_bytes in zip(shares, digests, encoded, strict=True)
     ]
 
 
 def unpack_digests(packed: list[bytes]) -> Iterator[Digest]:
-    return map(_decode_digest, _each(_zstd.decompressor.multi_decompress_to_buffer, packed))
+    zstd = _zstd.decompressor
+    frames = [digest for digest in packed if digest.startswith(zstandard.FRAME_HEADER)]
+    plain = _each(frames, zstd.decompress, zstd.multi_decompress_to_buffer)
+    for digest in packed:
+        yield _decode_digest(next(plain) if digest.startswith(zstandard.FRAME_HEADER) else digest)
 
 
 def unpack(trace_id: bytes, stored: Iterable[Any]) -> Contents:
@@ -102,7 +111,11 @@ def _log_time(log: Log) -> int:
     return log.otlp.time_unix_nano or log.otlp.observed_time_unix_nano
 
 
-def _each(convert: Callable[[Any], Any], parts: list[bytes]) -> Iterator[bytes]:
-    """One call for all, so that the GIL is given up once and for long enough to be of use."""
-    results = convert(parts) if parts else ()
+def _each(
+    parts: list[bytes], one: Callable[[bytes], bytes], many: Callable[[Any], Any]
+) -> Iterator[bytes]:
+    """`many` is slow to start, but gives up the GIL once and for long enough to be of use."""
+    if len(parts) <= _FEW:
+        return map(one, parts)
+    results = many(parts)
     return (results[index].tobytes() for index in range(len(parts)))

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Executable, Table, bindparam, delete, select
 from evalkit.collector.chunks import Chunk, Contents, unpack, unpack_digests
 from evalkit.collector.sessions.digest import Digest
 from evalkit.collector.sessions.summary import Summary
-from evalkit.storage.database import MAX_KEYS, Database, Record
+from evalkit.storage.database import MAX_KEYS, Database, run_prepared
 from evalkit.storage.tables.sessions import backlog, chunks, sessions, traces
 
 _CHUNK_COLUMNS = ("agent_id", "trace_id", "stamp", "digest", "spans", "logs")
@@ -88,7 +88,7 @@ class Store:
             by_id[chunk_id].spans, by_id[chunk_id].logs = spans, logs
 
     def contents(self, trace_ids: Collection[bytes]) -> Iterator[Contents]:
-        stored: dict[bytes, list[Record]] = {}
+        stored: dict[bytes, list[Any]] = {}
         for row in sorted(self._rows(self._sql.bodies_of_traces, trace_ids), key=lambda r: r.id):
             stored.setdefault(row.trace_id, []).append(row)
         return (unpack(trace_id, rows) for trace_id, rows in stored.items())
@@ -99,29 +99,30 @@ class Store:
         self._database.insert_rows(self._connection, chunks, _CHUNK_COLUMNS, rows)
 
     def delete_chunks(self, ids: Collection[int]) -> None:
-        self._run(self._sql.delete_chunks, ids)
+        self._rows(self._sql.delete_chunks, ids)
 
-    def shares_of_traces(self, trace_ids: Collection[bytes]) -> list[Record]:
+    def shares_of_traces(self, trace_ids: Collection[bytes]) -> list[Any]:
         """The trace id, the session id and the number of spans."""
         return self._rows(self._sql.shares_of_traces, trace_ids)
 
-    def shares_of_sessions(self, session_ids: Collection[str]) -> list[Record]:
+    def shares_of_sessions(self, session_ids: Collection[str]) -> list[Any]:
         """The trace id, the session id, the number of spans and whether the trace is bare."""
         return self._rows(self._sql.shares_of_sessions, session_ids)
 
     def shares_during(self, since: int, until: int, bare: bool) -> list[Share]:
         values = {"agent": self.agent_id, "since": since, "until": until, "bare": bare}
-        return [Share(*row) for row in self._connection.execute(self._sql.shares_during, values)]
+        rows = run_prepared(self._connection, self._sql.shares_during, **values)
+        return list(map(Share._make, rows))
 
     def replace_shares(self, old_trace_ids: Collection[bytes], new: list[Share]) -> None:
-        self._run(self._sql.delete_shares, old_trace_ids)
+        self._rows(self._sql.delete_shares, old_trace_ids)
         self._database.insert_rows(self._connection, traces, Share._fields, new)
 
     def session_sizes(self, session_ids: Collection[str]) -> dict[str, int]:
         return {row[0]: row[1] for row in self._rows(self._sql.session_sizes, session_ids)}
 
     def replace_sessions(self, old_ids: Collection[str], new: list[Summary]) -> None:
-        self._run(self._sql.delete_sessions, old_ids)
+        self._rows(self._sql.delete_sessions, old_ids)
         self._database.insert_rows(self._connection, sessions, Summary._fields, new)
 
     def defer(self, key: bytes | str, due_at: int) -> None:
@@ -134,17 +135,12 @@ class Store:
         by_bytes = {_as_bytes(key): key for key in keys}
         return {by_bytes[row.key] for row in self._rows(self._sql.deferred, by_bytes)}
 
-    def _rows(self, statement: Executable, keys: Collection[Any]) -> list[Record]:
-        return [row for result in self._run(statement, keys) for row in result.all()]
-
-    def _run(self, statement: Executable, keys: Collection[Any]) -> list[Any]:
-        listed = list(keys)
-        return [
-            self._connection.execute(
-                statement, {"agent": self.agent_id, "keys": listed[start : start + MAX_KEYS]}
-            )
-            for start in range(0, len(listed), MAX_KEYS)
-        ]
+    def _rows(self, statement: Executable, keys: Collection[Any]) -> list[Any]:
+        listed, rows = list(keys), []
+        for start in range(0, len(listed), MAX_KEYS):
+            some = listed[start : start + MAX_KEYS]
+            rows += run_prepared(self._connection, statement, agent=self.agent_id, keys=some)
+        return rows
 
 
 def _as_bytes(key: bytes | str) -> bytes:

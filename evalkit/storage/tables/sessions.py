@@ -26,7 +26,7 @@ chunks = Table(
     Column("trace_id", LargeBinary, nullable=False),
     Column("stamp", BigInteger, nullable=False),  # of the mapping that made the digest
     Column("digest", LargeBinary, nullable=False),
-    # OTLP exports, under zstd like the digest. As they come last, reading it leaves them alone.
+    # OTLP exports under zstd. As they come last, reading it leaves them alone.
     Column("spans", LargeBinary),
     Column("logs", LargeBinary),
     Index(None, "agent_id", "trace_id"),

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 import zlib
+from collections import deque
 from dataclasses import dataclass
 from functools import cache
 
@@ -17,7 +18,7 @@ from evalkit.collector.mapping.engine import ENGINE_VERSION
 from evalkit.collector.store import Store
 from evalkit.domain.errors import Unavailable
 from evalkit.services.prices import Prices
-from evalkit.storage.database import Database
+from evalkit.storage.database import Database, run_prepared
 from evalkit.storage.tables.agents import agents
 from evalkit.storage.tables.sessions import rereads
 
@@ -57,6 +58,9 @@ class _Waiting:
 class Assembler:
     def __init__(self, database: Database, mappings: AgentMappings) -> None:
         self.backlog_grew = threading.Event()
+        self.commits = 0
+        self.scattered: deque[tuple[int, bytes]] = deque(maxlen=100_000)
+        """Agents' traces that are worth compacting. Forgetting one costs only disk."""
         self._database = database
         self._mappings = mappings
         self._waiting: list[_Waiting] = []
@@ -82,7 +86,7 @@ class Assembler:
 
     def begin(self, connection: Connection, agent_id: int) -> Assembly:
         """In a transaction that holds the agent's lock."""
-        version, has_history = connection.execute(_AGENT, {"agent": agent_id}).one()
+        [(version, has_history)] = run_prepared(connection, _AGENT, agent=agent_id)
         prices = Prices.load(connection)
         if not has_history:
             up_to_date = {"mapping_version": version, "edition": edition(prices)}
@@ -116,12 +120,14 @@ class Assembler:
     def _commit(self, by_agent: dict[int, list[Chunk]]) -> None:
         locks = list(map(lock_for, by_agent))
         deferred = False
+        self.commits += 1
         try:
             with self._database.write(*locks) as connection:
                 for agent_id, chunks in by_agent.items():
                     assembly = self.begin(connection, agent_id)
                     assembly.add(chunks)
                     deferred |= assembly.deferred
+                    self.scattered.extend((agent_id, trace) for trace in assembly.scattered)
         except Unavailable:
             raise
         except Exception:

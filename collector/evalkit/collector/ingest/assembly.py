@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable
+from operator import attrgetter
 
 from evalkit.collector.chunks import Chunk
 from evalkit.collector.ingest import repeats, tidying
@@ -19,6 +20,7 @@ from evalkit.services.prices import Prices
 _ALWAYS_AT_ONCE = 200
 _AT_ONCE_FOR_EACH_NEW_SPAN = 8
 _DELAY_FOR_EACH_SPAN = 100_000
+_ID, _PARENT = attrgetter("id"), attrgetter("parent")
 
 
 class Assembly:
@@ -32,6 +34,8 @@ class Assembly:
         self._replaced: list[int] = []
         self._facts: dict[bytes, list[Facts]] = {}
         self.deferred = False
+        self.scattered: list[bytes] = []
+        """Traces that have their root and are in several chunks, which compress poorly."""
 
     def add(self, new: list[Chunk]) -> None:
         arrived: dict[bytes, list[Chunk]] = {}
@@ -54,6 +58,15 @@ class Assembly:
         """Assemble these however long they are; other long sessions are still deferred."""
         self._load(trace_ids)
         self._assemble(set(trace_ids), self._earlier(trace_ids), Counter(), set(session_ids))
+
+    def compact(self, trace_ids: Collection[bytes]) -> None:
+        """Store each of these traces as one chunk. No session changes."""
+        for chunks in self._held(trace_ids).values():
+            spans = sum(len(chunk.digest.spans) for chunk in chunks)
+            if len(chunks) > 1 and spans <= _ALWAYS_AT_ONCE:
+                current = all(chunk.stamp == self._mapping.stamp for chunk in chunks)
+                self._unsaved += self._rewritten(chunks) if current else []
+        self._save_chunks()
 
     def _assemble(
         self,
@@ -93,8 +106,22 @@ class Assembly:
             if traces
         ]
         self._store.replace_sessions(stored, summaries)
+        self._save_chunks()
+
+    def _save_chunks(self) -> None:
         self._store.delete_chunks(self._replaced)
         self._store.add_chunks(self._unsaved)
+
+    def _rewritten(self, old: list[Chunk]) -> list[Chunk]:
+        self._replaced += [chunk.id for chunk in old if chunk.id is not None]
+        return tidying.rewrite(self._store, old, self._mapping)
+
+    def _held(self, trace_ids: Collection[bytes]) -> dict[bytes, list[Chunk]]:
+        """Each trace's stored chunks, oldest first."""
+        held: dict[bytes, list[Chunk]] = {trace_id: [] for trace_id in trace_ids}
+        for chunk in sorted(self._store.digests(trace_ids, self._mapping.stamp), key=_ID):
+            held[chunk.trace_id].append(chunk)
+        return held
 
     def _defers(self, key: bytes | str, size: int, added: int) -> bool:
         if size <= _ALWAYS_AT_ONCE + _AT_ONCE_FOR_EACH_NEW_SPAN * added:
@@ -110,21 +137,14 @@ class Assembly:
         self, trace_ids: Collection[bytes], arrived: dict[bytes, list[Chunk]] | None = None
     ) -> None:
         """Read these traces' digests, and tidy their chunks together with any that just arrived."""
-        held: dict[bytes, list[Chunk]] = {trace_id: [] for trace_id in trace_ids}
-        for chunk in self._store.digests(trace_ids, self._mapping.stamp):
-            held[chunk.trace_id].append(chunk)
-        for trace_id, chunks in held.items():
-            if len(chunks) > 1:
-                chunks.sort(key=lambda chunk: chunk.id or 0)
+        for trace_id, chunks in self._held(trace_ids).items():
             chunks += arrived[trace_id] if arrived else ()
             if old := tidying.untidy(chunks, self._mapping):
-                self._replaced += [chunk.id for chunk in old if chunk.id is not None]
-                chunks = [
-                    *set(chunks) - set(old),
-                    *tidying.rewrite(self._store, old, self._mapping),
-                ]
+                chunks = [*set(chunks) - set(old), *self._rewritten(old)]
             self._unsaved += [chunk for chunk in chunks if chunk.id is None]
-            self._facts[trace_id] = [facts for chunk in chunks for facts in chunk.digest.spans]
+            self._facts[trace_id] = spans = [f for chunk in chunks for f in chunk.digest.spans]
+            if arrived and len(chunks) > 1 and not all(map(_PARENT, spans)):
+                self.scattered.append(trace_id)
 
     def _split(self, trace_ids: Iterable[bytes]) -> dict[Share, list[Facts]]:
         agent_id, parts = self._store.agent_id, {}

@@ -20,7 +20,7 @@ from evalkit.rpc.v1 import collector_pb2 as pb
 from evalkit.rpc.v1.options_pb2 import Empty
 from evalkit.services import access
 from evalkit.services.callers import identify
-from evalkit.storage.database import Database, Record
+from evalkit.storage.database import Database, Record, run_prepared
 from evalkit.storage.tables.agents import agents
 
 _AGENT = access.AGENTS.where(agents.c.id == bindparam("id"))
@@ -112,7 +112,7 @@ def _destination(connection: Connection, sender: Sender) -> Record:
                 "with a login token, name the agent in the header `x-evalkit-agent: NAME@WORKSPACE`"
             )
         return access.find_agent(connection, caller, sender.agent, access.WRITER)
-    agent = connection.execute(_AGENT, {"id": caller.agent_id}).one()
+    agent: Record = run_prepared(connection, _AGENT, id=caller.agent_id)[0]
     if sender.agent and Ref.parse(sender.agent, agent.workspace) != (agent.name, agent.workspace):
         raise Forbidden(
             f'the token exports to {access.ref_of(agent)}, not to "{sender.agent}"; '

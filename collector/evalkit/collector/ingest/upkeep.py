@@ -1,4 +1,4 @@
-"""Background work: the backlog of long sessions, and re-reading history."""
+"""Background work: the backlog of long sessions, re-reading history, and compaction."""
 
 import logging
 import threading
@@ -20,6 +20,9 @@ log = logging.getLogger(__name__)
 _IDLE_SECONDS = 0.5
 _RETRY_AFTER = 600 * SECOND
 _REREAD_BATCH = 200
+_COMPACTION_BATCH = 50
+_COMPACTION_SHARE = 0.02
+"""Of the time, while exports are arriving."""
 
 _NEXT_DUE = select(backlog).order_by(backlog.c.due_at).limit(100)
 _REREADS = select(rereads, agents.c.mapping_version.label("wanted_version")).join(
@@ -34,6 +37,7 @@ class Upkeep:
         self._database = database
         self._assembler = assembler
         self._refusals = refusals
+        self._commits_seen, self._busy_at, self._next_compaction = 0, 0.0, 0.0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="upkeep")
         self._thread.start()
@@ -51,7 +55,7 @@ class Upkeep:
             try:
                 self._refusals.save()
                 pause = self._clear_backlog()
-                if self._reread():
+                if self._reread() | self._compact():
                     pause = 0
             except Unavailable:
                 pause = _IDLE_SECONDS
@@ -63,6 +67,25 @@ class Upkeep:
             rest = min(time.monotonic() - began, _IDLE_SECONDS) + 0.01
             self._stopping.wait(rest)
             self._assembler.backlog_grew.wait(max(pause - rest, 0))
+
+    def _compact(self) -> bool:
+        """Compact a batch of traces; return whether to go on at once."""
+        scattered, commits = self._assembler.scattered, self._assembler.commits
+        busy, self._commits_seen = commits != self._commits_seen, commits
+        now = time.monotonic()
+        if busy:
+            self._busy_at = now
+        quiet = now - self._busy_at >= _IDLE_SECONDS
+        if scattered and (quiet or now >= self._next_compaction):
+            by_agent: dict[int, set[bytes]] = {}
+            for _ in range(min(len(scattered), _COMPACTION_BATCH)):
+                agent_id, trace_id = scattered.popleft()
+                by_agent.setdefault(agent_id, set()).add(trace_id)
+            for agent_id, trace_ids in by_agent.items():
+                with self._database.write(lock_for(agent_id)) as connection:
+                    self._assembler.begin(connection, agent_id).compact(trace_ids)
+            self._next_compaction = now + (time.monotonic() - now) / _COMPACTION_SHARE
+        return quiet and bool(scattered)
 
     def _clear_backlog(self) -> float:
         """Assemble what is due, and return the seconds until more may be."""
