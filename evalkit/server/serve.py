@@ -1,5 +1,6 @@
 """Runs the whole server until it is told to stop."""
 
+import gc
 import socket
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -51,6 +52,9 @@ def serve(settings: Settings, on_start: Callable[[Started], None]) -> None:
             addresses[service.full_name] = collector_address
         gateway = HttpPort(create_app(addresses, settings.internal_secret), GRACE_SECONDS)
         collector.when_ended(gateway.stop)
+        # With the defaults, collecting takes half the time of a large sync or listing.
+        gc.freeze()
+        gc.set_threshold(50_000)
         on_start(
             Started(
                 url=f"http://{settings.address(listener.getsockname()[1])}",
