@@ -60,6 +60,7 @@ def test_the_summary_puts_failures_first_and_gives_every_denominator(mixed, cli,
     assert cli.error("summary", "exp_0").startswith('there is no experiment "exp_0"')
 
 
+@one_database
 def test_collect_bundles_only_failures_unless_asked_for_all(mixed, cli):
     id = mixed.experiment_id
     assert [run["case_id"] for run in cli.json("collect", id)["runs"]] == ["crash", "wrong"]
@@ -87,6 +88,7 @@ def test_evaluate_uses_current_evaluators_where_the_task_is_unchanged(bench, cli
     assert earlier["outcome"] == "failed" and earlier["case_hash"] != detail["run"]["case_hash"]
 
 
+@one_database
 def test_python_evaluators_are_rescored_only_from_the_script(bench, cli):
     bench.write(case("a", custom=["cited"]))
     strict, lenient = (evaluator(name="cited")(lambda case, run, s=s: s) for s in (0.0, 1.0))

@@ -57,6 +57,7 @@ def test_an_unknown_required_parameter_is_refused():
     )
 
 
+@one_database
 def test_the_task_gets_its_own_copy_of_the_input_and_the_files(bench):
     Path("fixtures").mkdir()
     Path("fixtures/pack.txt").write_text("headroom")
@@ -110,6 +111,7 @@ def test_return_values_are_stored_exactly(bench):
 
 
 @pytest.mark.parametrize("fault", [ValueError("no stock"), SystemExit(3), asyncio.CancelledError()])
+@one_database
 def test_one_crash_in_five_caps_the_pass_rate_at_80_percent(bench, fault):
     bench.write(*(case(str(n), n, contains="fine") for n in range(5)))
 
@@ -164,6 +166,7 @@ def test_async_tasks_overlap_up_to_the_concurrency_on_the_callers_loop(bench):
     assert given(asyncio.run(main()).outcomes) == {"passed": 6}
 
 
+@one_database
 def test_a_returned_trajectory_is_scored_and_a_malformed_one_names_its_field(bench):
     bench.write(*(case(id, id, contains="Refunded", tool_calls=["refund"]) for id in ("ok", "bad")))
     broken = ATIF | {"steps": [ATIF["steps"][0] | {"tool_calls": 3}]}
@@ -198,6 +201,7 @@ def test_an_answer_too_large_to_store_costs_only_its_own_run(bench, monkeypatch)
     assert problem["reasons"] == ["its answer was not stored: it is over the limit of 1 MiB"]
 
 
+@one_database
 def test_cases_are_chosen_by_split_and_id(bench):
     bench.write(case("a"), case("b"), file="tax/cases.yaml")
     bench.write(case("c"))

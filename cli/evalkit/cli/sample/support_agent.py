@@ -149,6 +149,7 @@ if __name__ == "__main__":
         dataset="support-judged" if MODEL else "support",
         agent="sample",
         task=lambda input: ask(input["question"]),
+        concurrency=4,
         judge_model=MODEL,
         judge_base_url=BASE_URL,
     )
