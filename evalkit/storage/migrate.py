@@ -21,6 +21,8 @@ def alembic_config(connection: Connection) -> Config:
 def migrate(database: Database) -> None:
     """All or nothing, and safe when several servers start together."""
     with database.write("migrations") as connection:
+        # Unless SQLAlchemy knows of the transaction, Alembic commits after each migration.
+        connection.begin()
         try:
             command.upgrade(alembic_config(connection), "head")
         except CommandError as error:
