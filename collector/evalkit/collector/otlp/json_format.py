@@ -10,7 +10,6 @@ from functools import cache
 from typing import Any
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
-from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
@@ -22,6 +21,7 @@ Convert = Callable[[Any], Any]
 
 _IDS = {"traceId", "spanId", "parentSpanId"}
 _INT64 = range(-(2**63), 2**63)
+_NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 _SPECIAL = {KeyValue.DESCRIPTOR, AnyValue.DESCRIPTOR}
 
 
@@ -41,15 +41,45 @@ def to_protobuf(message_class: type[Message], body: bytes) -> bytes:
 
 
 def from_protobuf(message: Message) -> bytes:
-    document = MessageToDict(message, use_integers_for_enums=True)
-    pending: list[Any] = [document]
-    while pending:
-        for key, value in (node := pending.pop()).items():
-            if key in _IDS:
-                node[key] = base64.b64decode(value).hex()
-            elif isinstance(value, list) and key != "attributes":
-                pending += (item for item in value if isinstance(item, dict))
-    return jsontext.dumps(document)
+    return jsontext.dumps(_written(message))
+
+
+def _written(message: Message) -> Json:
+    document = {}
+    for field, value in message.ListFields():
+        name, write = _writer(field)
+        document[name] = write(value)
+    return document
+
+
+@cache
+def _writer(field: FieldDescriptor) -> tuple[str, Convert]:
+    writers: dict[int, Convert] = {
+        field.TYPE_MESSAGE: _written,
+        field.TYPE_BYTES: lambda raw: base64.b64encode(raw).decode(),
+        field.TYPE_DOUBLE: lambda number: _NOT_FINITE.get(str(number), number),
+        field.TYPE_INT64: str,
+        field.TYPE_FIXED64: str,
+    }
+    write = bytes.hex if field.json_name in _IDS else writers.get(field.type, lambda value: value)
+    if field.message_type is KeyValue.DESCRIPTOR:
+        return field.json_name, _written_attributes
+    return field.json_name, (
+        lambda values: list(map(write, values))
+    ) if field.is_repeated else write
+
+
+def _written_attributes(attributes: Any) -> list[Json]:
+    """They are most of a span, and most of them are text."""
+    return [
+        {
+            "key": attribute.key,
+            "value": {"stringValue": text}
+            if (text := attribute.value.string_value)
+            else _written(attribute.value),
+        }
+        for attribute in attributes[:]
+    ]
 
 
 @cache
@@ -90,7 +120,7 @@ def _value(field: FieldDescriptor) -> Convert:
         return lambda document: _message(nested)(document)
     if enum := field.enum_type:
         numbers = {value.name: value.number for value in enum.values}
-        return lambda value: numbers.get(value, 0) if isinstance(value, str) else value
+        return lambda value: numbers.get(value, 0) if isinstance(value, str) else int(value)
     if field.json_name in _IDS:
         return _id
     scalars: dict[int, Convert] = {
