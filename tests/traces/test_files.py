@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import zstandard
+from google.protobuf.json_format import MessageToDict
 from hypothesis import given
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -127,14 +128,25 @@ def test_faults_name_their_file_and_spare_the_rest(cli, traced):
         resource_metrics=[{"scope_metrics": [{"metrics": [metric]}]}]
     )
     Path("e.pb").write_bytes(framed(as_protobuf([metrics])))
+    Path("f.json").write_text('{"resourceSpans": [],}')
     errors = cli.error("traces", "import", traced.agent, *sorted(Path().glob("?.*")))
     assert "a.json: left out 4 records: the body is not OTLP/JSON" in errors
     assert "b.jsonl: stopped at record 4: not JSON" in errors
     assert 'c.json: it has no "resourceSpans"' in errors
     assert "left out 1 record: a span needs a trace id" in errors
+    assert "f.json: not JSON" in errors
     assert "e.pb: left out 1 metric" in errors
     assert traced.totals()["spans"] == 5
     assert "No such file" in cli.error("traces", "import", traced.agent, "missing.json")
+
+
+def test_json_is_written_as_protobuf_writes_it_but_for_ids():
+    odd = [float("nan"), float("-inf"), 0.5, 0, -(2**63), "", False, b"\xff", {"deep": ["é"]}]
+    span = Trace().span("odd", {"odd": odd, "empty": ""}, kind=3, flags=256, status={"code": 2})
+    span.links.add(trace_id=span.trace_id, span_id=span.span_id)
+    ids = {"traceId": span.trace_id.hex(), "spanId": span.span_id.hex()}
+    expected = MessageToDict(span, use_integers_for_enums=True) | ids | {"links": [ids]}
+    assert json.loads(from_protobuf(span)) == expected
 
 
 def test_a_viewer_is_told_which_role_an_import_needs(cli, team, dev):

@@ -49,10 +49,12 @@ def session_text(check: Json, everything: bool) -> str:
 
 def _tree(spans: list[Json], everything: bool) -> str:
     merged_into = {span["merged_into"] for span in spans}
-    rows = [
-        (_label(span), span["span_id"], span["kind"], span["rule"], _detail(span, merged_into))
-        for span in spans
-    ]
+    named = {span["span_id"]: span["session_id"] for span in spans}
+    rows = []
+    for span in spans:
+        names_a_session = span["session_id"] not in (None, named.get(span["parent_id"]))
+        detail = _detail(span, span["span_id"] in merged_into, names_a_session)
+        rows.append((_label(span), span["span_id"], span["kind"], span["rule"], detail))
     lines = table(("SPAN", "ID", "READ AS", "RULE", ""), rows).split("\n")
     return _abridged(lines, everything)
 
@@ -63,7 +65,7 @@ def _label(span: Json) -> str:
     return indent + one_line(span["name"] or "(no name)", 48)
 
 
-def _detail(span: Json, merged_into: set[str | None]) -> str:
+def _detail(span: Json, has_doubles: bool, names_a_session: bool) -> str:
     tokens = [
         f"{span[f'{name}_tokens']:,} {word}"
         for name, word in (("prompt", "in"), ("cached", "cached"), ("completion", "out"))
@@ -74,9 +76,9 @@ def _detail(span: Json, merged_into: set[str | None]) -> str:
         one_line(span["model"] or span["tool"] or "", 48),
         *tokens,
         span["merged_into"] and f"one call with {span['merged_into']}",
-        span["span_id"] in merged_into and "counted once",
+        has_doubles and "counted once",
         wrapper and "only wraps others",
-        span["session_id"] and f"session {one_line(span['session_id'], 48)}",
+        names_a_session and f"session {one_line(span['session_id'], 48)}",
         span["parent_id"] and not span["depth"] and f"parent {span['parent_id']} is not here",
         span["log_records"] and counted(span["log_records"], "log record"),
         span["truncated"] and "truncated",

@@ -30,7 +30,6 @@ _KEYS = {
     ("resource_metrics", "scope_metrics", "metrics"): METRICS,
 }
 _AROUND = {"resource", "schemaUrl", "schema_url"}
-_ATIF_KEYS = {"steps", "schema_version", "meta"}
 _CHILDREN = 2
 """The field number of a resource's scopes and of a scope's records, in every signal."""
 
@@ -85,11 +84,13 @@ def _documents(record: Record) -> list[tuple[Any, _Fields]]:
     """A record is an object, or a list of them."""
     try:
         whole = msgspec.json.decode(record.body, type=msgspec.Raw)
-    except (msgspec.DecodeError, RecursionError):
+    except (msgspec.DecodeError, RecursionError) as strict:
+        if record.unfinished and "truncated" in str(strict):
+            raise CutShort from None
         try:
             whole = msgspec.Raw(jsontext.dumps(jsontext.loads(bytes(record.body))))
         except ValueError as error:
-            raise CutShort() if record.unfinished else ValueError(f"not JSON: {error}") from None
+            raise ValueError(f"not JSON: {error}") from None
     is_list = bytes(memoryview(whole)[:4096]).lstrip().startswith(b"[")
     return [(text, _object(text)) for text in ((_values(whole) or ()) if is_list else [whole])]
 
@@ -97,7 +98,7 @@ def _documents(record: Record) -> list[tuple[Any, _Fields]]:
 def _json_parts(text: Any, document: _Fields, written_at: int) -> Iterator[Part]:
     signals = [keys for keys in _KEYS if keys[0] in document]
     if document and not signals:
-        if _ATIF_KEYS.isdisjoint(document):
+        if not _looks_like_atif(document):
             raise NotTraces('it has no "resourceSpans", "resourceLogs" or ATIF "steps"')
         yield _trajectory_part(read_atif(bytes(text)), written_at)
     for keys in signals:
@@ -109,6 +110,13 @@ def _json_parts(text: Any, document: _Fields, written_at: int) -> Iterator[Part]
                 for run in _runs(_values(scope.pop(records, b"null")) or ()):
                     body = jsontext.dumps(resource | {scopes: [scope | {records: run}]})
                     yield Part(_KEYS[keys], True, len(run), body)
+
+
+def _looks_like_atif(document: _Fields) -> bool:
+    """Version 2 too, whose first line is its "meta", so that it is refused by name."""
+    return "steps" in document or any(
+        b"ATIF" in bytes(document.get(key, b"")) for key in ("schema_version", "meta")
+    )
 
 
 def _trajectory_part(document: Json, written_at: int) -> Part:
