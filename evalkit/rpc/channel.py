@@ -15,6 +15,7 @@ from evalkit.rpc.catalog import path_of
 
 SECRET_KEY = "x-evalkit-secret"
 TOKEN_KEY = "x-evalkit-token-bin"
+GO_AHEAD = "x-evalkit-go-ahead"
 
 _TRANSFER_SECONDS = 3600
 
@@ -61,6 +62,10 @@ class Services:
         async def feed() -> None:
             # A write fails once the service has refused, and the reply then says why.
             with suppress(asyncio.InvalidStateError, grpc.aio.AioRpcError):
+                await call.write(await anext(requests))
+                # gRPC loses a refusal that crosses a write, so the body waits to be asked for.
+                if GO_AHEAD not in await call.initial_metadata():
+                    return
                 async for request in requests:
                     await call.write(request)
                 await call.done_writing()

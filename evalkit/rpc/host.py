@@ -12,7 +12,7 @@ from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from evalkit.domain.errors import Forbidden
 from evalkit.rpc import status
 from evalkit.rpc.catalog import access_of
-from evalkit.rpc.channel import CHANNEL_OPTIONS, SECRET_KEY, TOKEN_KEY, message_class
+from evalkit.rpc.channel import CHANNEL_OPTIONS, GO_AHEAD, SECRET_KEY, TOKEN_KEY, message_class
 from evalkit.rpc.v1.options_pb2 import ACCESS_ADMIN, ACCESS_PUBLIC
 
 Authenticate = Callable[[str, bool], object]
@@ -55,6 +55,8 @@ class Host:
         access = access_of(method)
 
         def start(request: Any, context: grpc.ServicerContext) -> Any:
+            if method.client_streaming:
+                request = _on_demand(next(request), request, context)
             metadata: dict[str, Any] = dict(context.invocation_metadata())
             if not hmac.compare_digest(metadata.get(SECRET_KEY, "").encode(), self._secret):
                 raise Forbidden("this port is internal; use the HTTP API")
@@ -89,3 +91,10 @@ class Host:
         """A transfer holds its thread for as long as a slow client takes, so it has other ones."""
         handle.experimental_thread_pool = self._transfers
         return handle
+
+
+def _on_demand(first: Any, rest: Iterator[Any], context: grpc.ServicerContext) -> Iterator[Any]:
+    """The caller sends the rest only once the service has accepted the first message."""
+    yield first
+    context.send_initial_metadata(((GO_AHEAD, "1"),))
+    yield from rest

@@ -100,8 +100,13 @@ def test_bytes_that_do_not_match_their_hash_are_not_stored(api):
         api.request("PUT", route, content=b"x")
     with pytest.raises(NotFound):
         api.request("GET", route)
-    with pytest.raises(Unauthenticated):
-        api.request("PUT", route, content=bytes(3_000_000), headers={"authorization": "Bearer x"})
+
+
+def test_a_refusal_is_never_lost_behind_a_large_body(api):
+    route, wrong = f"/api/fixtures/sha256/{'0' * 64}", {"authorization": "Bearer x"}
+    for _ in range(50):
+        with pytest.raises(Unauthenticated):
+            api.request("PUT", route, content=bytes(3_000_000), headers=wrong)
 
 
 def test_an_oversized_upload_is_refused_at_once_and_a_cut_one_leaves_nothing(server, api):

@@ -80,6 +80,13 @@ class Review(RuleBasedStateMachine):
     def approve(self, id):
         self.decide(id, "approve", look_first=True)
 
+    @rule(id=IDS, text=TEXTS, action=st.sampled_from(sorted(DECISIONS)))
+    def edit_decide_and_revert(self, id, text, action):
+        before = self.cases
+        self.sync(before | {id: text})
+        self.decide(id, action, look_first=True)
+        self.sync(before)
+
     @invariant()
     def the_server_agrees(self):
         api = self.team.admin
