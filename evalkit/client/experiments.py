@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from evalkit.client import pages
 from evalkit.client.api import Api
 from evalkit.client.routes import path
 from evalkit.domain.jsontext import Json
@@ -10,7 +11,7 @@ _PAGE = 200
 
 
 def experiment_url(api: Api, experiment_id: str) -> str:
-    return api.url + path("/experiments/{}", experiment_id)
+    return api.url + pages.experiment(experiment_id)
 
 
 def run_url(api: Api, agent: str, run_id: str) -> str:
