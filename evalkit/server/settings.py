@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalkit.domain.errors import Invalid
+from evalkit.domain.oauth import OAuthSettings, read_oauth
 from evalkit.domain.times import DAY
 
 GRACE_SECONDS = 15
@@ -27,6 +28,7 @@ class Settings:
     http_port: int
     grpc_port: int
     login_lifetime: int
+    mcp_oauth: OAuthSettings | None
     database_url: str = field(repr=False)
     blob_url: str = field(repr=False)
     secret_key: str = field(repr=False)
@@ -52,6 +54,7 @@ class Settings:
             http_port=http_port,
             grpc_port=grpc_port,
             login_lifetime=_login_lifetime(),
+            mcp_oauth=read_oauth(os.environ),
             database_url=database_url,
             blob_url=os.environ.get("EVALKIT_BLOB_URL") or (data_dir / "blobs").as_uri(),
             secret_key=secret_key,
