@@ -64,10 +64,13 @@ class History:
         # With no reply in it, a prompt may be the user's earlier messages and then the new one.
         fresh = set(asked if replies else asked[-1:]) if whole else set()
         repeats: Counter[str] = Counter()
+        under_way = last_reply if self._last_reply is None else -1
         for index, message in enumerate(prompt):
             text = _plain(message.text)
             if message.role == SYSTEM:
                 self._add_system(message.text, timestamp)
+            elif index <= under_way:
+                self._copy(message)
             elif message.role == ASSISTANT:
                 self._add_earlier_reply(message, rewritten=index < anchor)
             elif text and index in fresh:
@@ -76,7 +79,7 @@ class History:
                 if repeats[text] > len(since):
                     self._add_user(message.text, timestamp)
             elif text and text not in self._said:
-                self._add_earlier_user(message.text, timestamp, index < anchor, index < last_reply)
+                self._add_earlier_user(message, timestamp, index < anchor, index < last_reply)
         self._take_results(prompt, last_reply)
 
     def _known_replies(
@@ -121,16 +124,16 @@ class History:
         return any(call.result and _plain(call.result) in text for call in last.calls)
 
     def _add_earlier_user(
-        self, text: str, timestamp: str | None, rewritten: bool, answered: bool
+        self, message: Message, timestamp: str | None, rewritten: bool, answered: bool
     ) -> None:
+        text = message.text
         self._said.add(_plain(text))
         if self._rewords_recent(_plain(text)):
             return
         if rewritten:
             self._add_system(text, timestamp, compaction=True)
         elif answered:
-            self._user_spoke_last = True
-            self._steps.append(Step("user", text, fields={"is_copied_context": True}))
+            self._copy(message)
         else:
             self._add_user(text, timestamp)
 
@@ -145,14 +148,25 @@ class History:
             if not self._rewords_recent(_plain(message.text)):
                 self._add_system(message.text, None, compaction=True)
         elif not (last and self._restates(last, message)):
-            calls = [ToolCall(c.id, c.name, arguments_of(c.arguments)) for c in message.calls]
-            copied = {"llm_call_count": 0, "is_copied_context": True}
-            self.add_reply(Step("agent", message.text, calls=calls, fields=copied))
+            self._copy(message)
             return
         self._replies |= dict.fromkeys(keys, len(self._steps) - 1)
 
+    def _copy(self, message: Message) -> None:
+        """Add a part of the conversation that no span records."""
+        if message.role == ASSISTANT and (message.text or message.calls):
+            calls = [ToolCall(c.id, c.name, arguments_of(c.arguments)) for c in message.calls]
+            copied = {"llm_call_count": 0, "is_copied_context": True}
+            self.add_reply(Step("agent", message.text, calls=calls, fields=copied))
+        elif message.role == USER and _plain(message.text):
+            self._said.add(_plain(message.text))
+            self._user_spoke_last = True
+            self._steps.append(Step("user", message.text, fields={"is_copied_context": True}))
+
     def _restates(self, step: Step, message: Message) -> bool:
         """Frameworks trim a reply, or give its calls new ids, before they send it back."""
+        if step.fields.get("is_copied_context"):
+            return False
         if message.calls and step.calls:
             if [call.name for call in message.calls] != [call.name for call in step.calls]:
                 return False
@@ -176,7 +190,7 @@ class History:
             self._calls[call.id] = call
 
     def _rewords_recent(self, text: str) -> bool:
-        return any(text in recent or recent in text for recent in self._recent if recent)
+        return any(text in recent or recent in text for recent in self._recent if recent and text)
 
     def _take_results(self, prompt: list[Message], last_reply: int) -> None:
         # From the end, because where ids repeat the latest result is the latest call's.
