@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from evalkit.domain.atif import read_atif
+from tests.support.experiments import one_database
 from tests.support.recordings import RECORDINGS, TOKENS, in_order, tool_calls
 
 ATIF_PYTHON = os.environ.get("EVALKIT_TEST_ATIF_PYTHON")
@@ -100,6 +101,7 @@ def test_all_recordings_shuffled_together_read_the_same_and_add_up(traced):
     assert {key: totals[key] for key in expected} == expected
 
 
+@one_database
 @pytest.mark.skipif(not ATIF_PYTHON, reason="EVALKIT_TEST_ATIF_PYTHON names no Python with atif")
 def test_every_trajectory_passes_the_official_validator(traced):
     for recording in RECORDINGS:
