@@ -4,25 +4,17 @@ import asyncio
 
 from evalkit.client.api import Api
 from evalkit.client.routes import path
-from evalkit.domain.errors import Invalid
 from evalkit.domain.jsontext import Json
-from evalkit.evaluators.judge import Judge, JudgeSettings
+from evalkit.evaluators.judge import Judge, JudgeSettings, chosen_judge
 from evalkit.evaluators.questions import Verdict
 
 
 def choose_judge(
     api: Api, model: str | None = None, base_url: str | None = None, effort: str | None = None
 ) -> JudgeSettings:
-    """The server's default, with the parts that are given replaced. An empty effort means none."""
-    default = api.get("/api/judge-default")["judge"] or {}
-    model, base_url = model or default.get("model"), base_url or default.get("base_url")
-    if not (model and base_url):
-        raise Invalid(
-            "these cases need a judge, and the server has no default; give both a judge model and "
-            "a judge base URL, or ask an admin to run `evalkit judge-default set`"
-        )
-    effort = default.get("effort") if effort is None else effort
-    return JudgeSettings(model, base_url.rstrip("/"), effort or None)
+    """The server's default, with the parts that are given replaced."""
+    default = api.get("/api/judge-default")["judge"]
+    return chosen_judge(default and JudgeSettings(**default), model, base_url, effort)
 
 
 def local_judge(api: Api, agent: str, settings: JudgeSettings, api_key: str | None) -> Judge:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from weakref import WeakValueDictionary
 
 from evalkit.domain import jsontext
-from evalkit.domain.errors import EvalkitError, Unavailable
+from evalkit.domain.errors import EvalkitError, Invalid, Unavailable
 from evalkit.domain.jsontext import Json
 from evalkit.domain.scores import JudgeUsage
 from evalkit.evaluators.endpoint import Endpoint, Reply
@@ -39,6 +39,21 @@ class JudgeSettings(NamedTuple):
     model: str
     base_url: str
     effort: str | None = None
+
+
+def chosen_judge(
+    default: JudgeSettings | None, model: str | None, base_url: str | None, effort: str | None
+) -> JudgeSettings:
+    """The default, with the parts that are given replaced. An empty effort means none."""
+    default = default or JudgeSettings("", "")
+    model, base_url = model or default.model, base_url or default.base_url
+    if not (model and base_url):
+        raise Invalid(
+            "these cases need a judge, and the server has no default; give both a judge model and "
+            "a judge base URL, or ask an admin to run `evalkit judge-default set`"
+        )
+    effort = default.effort if effort is None else effort
+    return JudgeSettings(model, base_url.rstrip("/"), effort or None)
 
 
 class Ruling(NamedTuple):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from functools import cache
+from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
 from evalkit.domain.errors import Invalid
@@ -29,3 +31,14 @@ def with_timed_patterns(validator: type) -> Any:
 
     extend: Any = jsonschema.validators.extend
     return extend(validator, {"pattern": check})
+
+
+@cache
+def limit_every_schema_pattern() -> None:
+    """Give the limit to `patternProperties` and the keywords that depend on it too.
+
+    jsonschema has no hook for those, so this changes it for the whole process. Only the server
+    does it, where `re` would hold the interpreter lock against every other request.
+    """
+    for name in ("_keywords", "_legacy_keywords", "_utils"):
+        vars(import_module(f"jsonschema.{name}"))["re"] = SimpleNamespace(search=is_found)

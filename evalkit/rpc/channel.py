@@ -1,6 +1,7 @@
 """Calls internal services from asyncio."""
 
 import asyncio
+import copy
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -15,6 +16,7 @@ from evalkit.rpc.catalog import path_of
 
 SECRET_KEY = "x-evalkit-secret"
 TOKEN_KEY = "x-evalkit-token-bin"
+SERVER_KEY = "x-evalkit-as-server"
 GO_AHEAD = "x-evalkit-go-ahead"
 
 _TRANSFER_SECONDS = 3600
@@ -45,6 +47,16 @@ class Services:
             for address in set(addresses.values())
         }
         self._stubs: dict[str, Any] = {}
+        self._as_server = False
+
+    def as_server(self) -> "Services":
+        """The same channels, for background work: calls take no token, and may do anything.
+
+        It is marked beside the token, so nothing that an HTTP caller sends can pass for it.
+        """
+        own = copy.copy(self)
+        own._as_server = True
+        return own
 
     async def call(self, method: MethodDescriptor, request: Message, token: str = "") -> Any:
         """Call as the owner of `token`. A refusal is raised as the service's own error."""
@@ -54,7 +66,7 @@ class Services:
             raise status.error_from(failure) from None
 
     async def upload(
-        self, method: MethodDescriptor, requests: AsyncIterator[Message], token: str
+        self, method: MethodDescriptor, requests: AsyncIterator[Message], token: str = ""
     ) -> Any:
         stub = self._stub(method, "stream_unary")
         call = stub(metadata=self._metadata(token), timeout=_TRANSFER_SECONDS)
@@ -84,7 +96,7 @@ class Services:
                 unfinished.cancel()
 
     async def download(
-        self, method: MethodDescriptor, request: Message, token: str
+        self, method: MethodDescriptor, request: Message, token: str = ""
     ) -> AsyncGenerator[Any, None]:
         stub = self._stub(method, "unary_stream")
         call = stub(request, metadata=self._metadata(token), timeout=_TRANSFER_SECONDS)
@@ -107,6 +119,8 @@ class Services:
         return stub
 
     def _metadata(self, token: str) -> tuple[tuple[str, str | bytes], ...]:
+        if self._as_server:
+            return (SECRET_KEY, self._secret), (SERVER_KEY, "1")
         return (SECRET_KEY, self._secret), (TOKEN_KEY, token.encode())
 
     async def close(self) -> None:

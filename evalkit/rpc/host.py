@@ -12,11 +12,18 @@ from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from evalkit.domain.errors import Forbidden
 from evalkit.rpc import status
 from evalkit.rpc.catalog import access_of
-from evalkit.rpc.channel import CHANNEL_OPTIONS, GO_AHEAD, SECRET_KEY, TOKEN_KEY, message_class
-from evalkit.rpc.v1.options_pb2 import ACCESS_ADMIN, ACCESS_PUBLIC
+from evalkit.rpc.channel import (
+    CHANNEL_OPTIONS,
+    GO_AHEAD,
+    SECRET_KEY,
+    SERVER_KEY,
+    TOKEN_KEY,
+    message_class,
+)
+from evalkit.rpc.v1.options_pb2 import ACCESS_ADMIN, ACCESS_PUBLIC, ACCESS_SERVER
 
-Authenticate = Callable[[str, bool], object]
-"""From a token, and whether the call is for admins only, to the caller."""
+Authenticate = Callable[[str | None, bool], object]
+"""From a token (None for the server), and whether the call is for admins only, to the caller."""
 
 
 class Host:
@@ -62,7 +69,9 @@ class Host:
                 raise Forbidden("this port is internal; use the HTTP API")
             if access == ACCESS_PUBLIC:
                 return serve(request)
-            token = metadata.get(TOKEN_KEY, b"").decode()
+            token = None if SERVER_KEY in metadata else metadata.get(TOKEN_KEY, b"").decode()
+            if access == ACCESS_SERVER and token is not None:
+                raise Forbidden("only the server itself may do this")
             return serve(request, self._authenticate(token, access == ACCESS_ADMIN))
 
         def handle(request: Any, context: grpc.ServicerContext) -> Any:

@@ -18,6 +18,7 @@ from evalkit.rpc.v1 import (
     prices_pb2,
     remote_evaluators_pb2,
     review_pb2,
+    scoring_pb2,
     sessions_pb2,
     traces_pb2,
 )
@@ -35,6 +36,7 @@ from evalkit.services.price_list import PriceService
 from evalkit.services.remote_evaluators import RemoteEvaluatorService
 from evalkit.services.results import ResultService
 from evalkit.services.review import ReviewService
+from evalkit.services.scoring_keys import ScoringService
 from evalkit.services.sync import SyncService
 from evalkit.services.users import UserService
 from evalkit.services.verdicts import VerdictService
@@ -61,6 +63,7 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
         (datasets_pb2, SyncService(database)),
         (judges_pb2, JudgeService(database, keys)),
         (judges_pb2, VerdictService(database)),
+        (scoring_pb2, ScoringService(database, keys)),
         (accounts_pb2, UserService(database)),
         (accounts_pb2, WorkspaceService(database)),
         (remote_evaluators_pb2, RemoteEvaluatorService(database, keys)),

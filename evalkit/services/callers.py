@@ -22,6 +22,9 @@ class Caller(NamedTuple):
     """Set for an agent token, which can only export to that agent."""
 
 
+SERVER = Caller(user_id=0, username="the server", admin=True, expires_at=None, agent_id=None)
+"""Background work. It has no row in `users`, and no personal workspace."""
+
 _WRITES_TO_AGENT = (
     select(agents.c.id)
     .join_from(agents, workspaces)
@@ -81,8 +84,10 @@ def identify(connection: Connection, token: str) -> Caller:
     return caller
 
 
-def authenticate(database: Database, token: str, admin_only: bool) -> Caller:
-    """The logged-in user behind an API call."""
+def authenticate(database: Database, token: str | None, admin_only: bool) -> Caller:
+    """The logged-in user behind an API call. With None for a token, it is the server's own."""
+    if token is None:
+        return SERVER
     with database.read() as connection:
         caller = identify(connection, token)
     if caller.agent_id is not None:

@@ -1,6 +1,5 @@
 """The judge's cached verdicts. Each belongs to one agent, so none crosses a workspace."""
 
-import asyncio
 import re
 import time
 
@@ -8,13 +7,11 @@ from sqlalchemy import Connection, bindparam, delete, select
 
 from evalkit.domain.errors import Invalid
 from evalkit.domain.jsontext import Json, storable
-from evalkit.evaluators.judge import TOKEN_COUNTS, Judge, JudgeSettings, total
+from evalkit.evaluators.judge import TOKEN_COUNTS, total
 from evalkit.evaluators.questions import Verdict
 from evalkit.rpc.v1 import judges_pb2 as pb
 from evalkit.services import access
-from evalkit.services.callers import Caller
-from evalkit.services.judges import provider_key
-from evalkit.services.keys import Keys
+from evalkit.services.callers import SERVER, Caller
 from evalkit.services.prices import Prices
 from evalkit.storage.database import Database
 from evalkit.storage.tables.judges import verdicts
@@ -65,14 +62,7 @@ class VerdictService:
     def _cache(self, ref: str, caller: Caller, *roles: str) -> "_Cache":
         with self._database.read() as connection:
             agent = access.find_agent(connection, caller, ref, *roles)
-        return _Cache(self._database, agent.id, by_server=False)
-
-
-def server_judge(database: Database, keys: Keys, agent_id: int, settings: JudgeSettings) -> Judge:
-    """The judge of a server run, with its provider's stored key."""
-    with database.read() as connection:
-        api_key = provider_key(connection, keys, settings.base_url)
-    return Judge(settings, api_key, _Cache(database, agent_id, by_server=True))
+        return _Cache(self._database, agent.id, by_server=caller is SERVER)
 
 
 def delete_verdicts(connection: Connection, agent_id: int, run_ids: list[str] | None) -> int:
@@ -122,11 +112,3 @@ class _Cache:
         costs = [prices.cost(model, "", time.time_ns(), *map(c.get, TOKEN_COUNTS)) for c in calls]
         cost: float | None = total(costs)
         return cost
-
-    async def find(self, key: str) -> Verdict | None:
-        return await asyncio.to_thread(self.get, key)
-
-    async def record(
-        self, key: str, run_id: str, verdict: Verdict | None, model: str, calls: list[Json]
-    ) -> float | None:
-        return await asyncio.to_thread(self.put, key, run_id, verdict, model, calls)

@@ -1,18 +1,13 @@
 import pytest
-from sqlalchemy import select
 
 from evalkit.client.judges import choose_judge, local_judge
 from evalkit.domain.errors import Forbidden, Invalid
 from evalkit.domain.scores import Errored, JudgeUsage
 from evalkit.evaluators.judge import JudgeSettings
-from evalkit.server.settings import Settings
-from evalkit.services.keys import PURPOSE, Keys
-from evalkit.services.verdicts import server_judge
-from evalkit.storage.database import Database
-from evalkit.storage.tables.agents import agents
 from tests.support.model import MockModel, ruling
 from tests.support.scoring import score
 from tests.support.server import unique
+from tests.support.server_side import score_on_server
 
 RUBRIC = {"rubric": "Says when"}
 
@@ -93,16 +88,9 @@ def test_verdicts_belong_to_one_agent_and_go_with_their_run(cli, api, agent, mod
 def test_a_server_run_uses_the_stored_key_and_no_clients_verdict(
     server, cli, api, agent, model, monkeypatch
 ):
-    database = Database.open(server.database_url)
-    keys = Keys(Settings.load(server.data_dir, "127.0.0.1", 0, 0).key_for(PURPOSE))
-    with database.read() as connection:
-        agent_id = connection.scalar(
-            select(agents.c.id).where(agents.c.name == agent.split("@")[0])
-        )
-
     def on_the_server():
-        judge = server_judge(database, keys, agent_id, JudgeSettings("small", model.url))
-        return score(RUBRIC, "Soon.", judge=judge)
+        judge = {"model": "small", "base_url": model.url, "effort": None}
+        return score_on_server(server, agent, RUBRIC, "Soon.", judge)["rubric"]
 
     with pytest.raises(Forbidden, match="must be a registered LLM provider"):
         on_the_server()
@@ -118,4 +106,11 @@ def test_a_server_run_uses_the_stored_key_and_no_clients_verdict(
     assert on_the_server().judge.reused
     cli.text("llm-providers", "remove", model.url)
     assert "is not an LLM provider" in cli.error("llm-providers", "remove", model.url)
-    database.close()
+
+
+def test_a_schema_whose_property_pattern_backtracks_is_given_up_on(server, agent, monkeypatch):
+    monkeypatch.setattr("evalkit.evaluators.patterns.MAX_SECONDS", 0.05)
+    for keyword in ("additionalProperties", "unevaluatedProperties"):
+        config = {"json_schema": {keyword: False, "patternProperties": {"^(a|a)+$": {}}}}
+        scores = score_on_server(server, agent, config, '{"%s!": 1}' % ("a" * 60))
+        assert scores["json_schema"].reason == "/^(a|a)+$/ took over 0.05 s; simplify its repeats"

@@ -11,6 +11,7 @@ class Access(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ACCESS_UNSPECIFIED: _ClassVar[Access]
     ACCESS_PUBLIC: _ClassVar[Access]
     ACCESS_ADMIN: _ClassVar[Access]
+    ACCESS_SERVER: _ClassVar[Access]
 
 class Format(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -20,6 +21,7 @@ class Format(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
 ACCESS_UNSPECIFIED: Access
 ACCESS_PUBLIC: Access
 ACCESS_ADMIN: Access
+ACCESS_SERVER: Access
 FORMAT_UNSPECIFIED: Format
 FORMAT_JSON: Format
 FORMAT_TIME: Format
