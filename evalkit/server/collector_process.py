@@ -1,6 +1,7 @@
 """The collector's process, as its parent sees it."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -10,6 +11,14 @@ from dataclasses import asdict
 from evalkit.domain.errors import Unavailable
 from evalkit.server.settings import Settings
 
+# By default glibc hands each export's megabytes back to the kernel, and faulting them in again
+# for the next one takes a fifth of the collector's time.
+_KEEP_FREED_MEMORY = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(48 << 20),
+}
+
 
 class CollectorProcess:
     """Launched at once, so that it loads while the parent does; `start` sets it to work."""
@@ -18,7 +27,11 @@ class CollectorProcess:
         # -P keeps the working directory's modules from standing in for ours.
         command = [sys.executable, "-P", "-m", "evalkit.server.collector_main"]
         self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            command,
+            env=_KEEP_FREED_MEMORY | os.environ,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
         )
 
     def start(self, settings: Settings) -> tuple[str, int]:

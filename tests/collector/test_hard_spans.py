@@ -5,6 +5,7 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
 from evalkit.domain.errors import NotFound
 from tests.support.server import eventually
@@ -245,6 +246,15 @@ def test_known_attributes_of_the_wrong_type_keep_their_span(traced, value):
     [run] = traced.runs()
     assert (run["spans"], run["llm_calls"], run["completion_tokens"]) == (4, 2, 30)
     assert traced.trajectory("typed")["final_metrics"]["total_completion_tokens"] == 30
+
+
+def test_an_attribute_with_no_key_or_no_value_disturbs_no_other():
+    trace = order_lookup("blank")
+    whole = trajectory_of(trace)
+    for span in trace.spans:
+        span.attributes.insert(0, KeyValue(value={"string_value": "no key"}))
+        span.attributes.insert(0, KeyValue(key="no.value"))
+    assert trajectory_of(trace) == whole
 
 
 def test_resends_and_simultaneous_exports_are_stored_once(server, traced):

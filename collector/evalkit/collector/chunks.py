@@ -23,6 +23,8 @@ _decode_digest = msgspec.msgpack.Decoder(Digest).decode
 class _Zstd(threading.local):
     def __init__(self) -> None:
         self.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        # For digests: it finds their repeats, and builds no entropy tables for so few bytes.
+        self.light = zstandard.ZstdCompressor(level=-1)
         self.decompressor = zstandard.ZstdDecompressor()
 
 
@@ -55,16 +57,17 @@ def pack(shares: Sequence[Contents], mapping: Mapping) -> list[Chunk]:
             held = {facts.id for facts in digest.spans}
             digest.awaited = tuple(sorted({log.otlp.span_id for log in logs} - held))
         encoded.append(_encode_digest(digest))
-        plain += encoded[-1:] if len(encoded[-1]) >= _WORTH_COMPRESSING else []
         plain += [records.write(spans)] if spans else []
         plain += [records.write(logs)] if logs else []
+    large = [digest for digest in encoded if len(digest) >= _WORTH_COMPRESSING]
+    shrunk = _each(large, _zstd.light.compress, _zstd.light.multi_compress_to_buffer)
     packed = _each(plain, _zstd.compressor.compress, _zstd.compressor.multi_compress_to_buffer)
     return [
         Chunk(
             trace_id,
             mapping.stamp,
             digest,
-            packed_digest=next(packed) if len(as_bytes) >= _WORTH_COMPRESSING else as_bytes,
+            packed_digest=next(shrunk) if len(as_bytes) >= _WORTH_COMPRESSING else as_bytes,
             spans=next(packed) if spans else None,
             logs=next(packed) if logs else None,
         )

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Executable, Table, bindparam, delete, select
+from sqlalchemy import Connection, Executable, Table, bindparam, delete, literal_column, select
 
 from evalkit.collector.chunks import Chunk, Contents, unpack, unpack_digests
 from evalkit.collector.sessions.digest import Digest
@@ -33,9 +33,9 @@ class _Statements:
 
     def __init__(self, database: Database) -> None:
         def where(statement: Any, table: Table, key: str) -> Executable:
-            keyed: Executable = statement.where(
-                table.c.agent_id == bindparam("agent"), database.among(table.c[key], "keys")
-            )
+            # The sum keeps the planner from an index that starts with the agent.
+            agent = table.c.agent_id + literal_column("0") == bindparam("agent")
+            keyed: Executable = statement.where(agent, database.among(table.c[key], "keys"))
             return keyed
 
         chunk, share = chunks.c, traces.c
@@ -50,7 +50,7 @@ class _Statements:
         self.shares_of_traces = where(sizes, traces, "trace_id")
         self.shares_of_sessions = where(sizes.add_columns(share.bare), traces, "session_id")
         self.delete_shares = where(delete(traces), traces, "trace_id")
-        self.shares_during = select(traces).where(
+        self.shares_during = select(*share[Share._fields]).where(
             share.bare == bindparam("bare"),
             share.agent_id == bindparam("agent"),
             share.ended_at >= bindparam("since"),
@@ -61,7 +61,9 @@ class _Statements:
         )
         self.delete_sessions = where(delete(sessions), sessions, "session_id")
         self.defer = database.insert(backlog).on_conflict_do_nothing()
-        self.deferred = where(select(backlog.c.key), backlog, "key")
+        self.deferred = select(backlog.c.key).where(
+            backlog.c.agent_id == bindparam("agent"), database.among(backlog.c.key, "keys")
+        )
 
 
 _statements = cache(_Statements)

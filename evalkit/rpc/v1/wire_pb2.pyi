@@ -55,10 +55,10 @@ class SpanKeys(_message.Message):
     ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
     EVENTS_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
-    attributes: _containers.RepeatedCompositeFieldContainer[AttributeKey]
+    attributes: AttributeKeys
     events: Present
     status: StatusCode
-    def __init__(self, attributes: _Optional[_Iterable[_Union[AttributeKey, _Mapping]]] = ..., events: _Optional[_Union[Present, _Mapping]] = ..., status: _Optional[_Union[StatusCode, _Mapping]] = ...) -> None: ...
+    def __init__(self, attributes: _Optional[_Union[AttributeKeys, _Mapping]] = ..., events: _Optional[_Union[Present, _Mapping]] = ..., status: _Optional[_Union[StatusCode, _Mapping]] = ...) -> None: ...
 
 class Present(_message.Message):
     __slots__ = ()
@@ -70,8 +70,8 @@ class StatusCode(_message.Message):
     code: int
     def __init__(self, code: _Optional[int] = ...) -> None: ...
 
-class AttributeKey(_message.Message):
-    __slots__ = ("key",)
-    KEY_FIELD_NUMBER: _ClassVar[int]
-    key: str
-    def __init__(self, key: _Optional[str] = ...) -> None: ...
+class AttributeKeys(_message.Message):
+    __slots__ = ("keys",)
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    keys: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, keys: _Optional[_Iterable[str]] = ...) -> None: ...

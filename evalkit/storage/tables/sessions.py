@@ -1,6 +1,8 @@
 """The collector's tables. Spans are in `chunks`; all the rest can be rebuilt from them.
 
 There are no foreign keys, because PostgreSQL would check one for every row on the ingest path.
+Indexes for look-ups start with the key and not the agent: PostgreSQL takes a new agent for one with
+few rows, and would scan all of that agent's entries.
 """
 
 from sqlalchemy import (
@@ -29,30 +31,31 @@ chunks = Table(
     # OTLP exports under zstd. As they come last, reading it leaves them alone.
     Column("spans", LargeBinary),
     Column("logs", LargeBinary),
-    Index(None, "agent_id", "trace_id"),
+    Index(None, "trace_id"),
+    Index(None, "agent_id", "trace_id"),  # for going through an agent's history
 )
 
 # Each session's share of each trace.
 traces = Table(
     "traces",
     metadata,
-    Column("agent_id", Id, primary_key=True),
     Column("trace_id", LargeBinary, primary_key=True),
+    Column("agent_id", Id, primary_key=True),
     Column("session_id", Text, primary_key=True),
     Column("spans", BigInteger, nullable=False),
     Column("started_at", Time, nullable=False),
     Column("ended_at", Time, nullable=False),
     Column("bare", Boolean, nullable=False),  # untagged, and nothing but model calls
     Column("calls", Text, nullable=False),  # a line for each, by which a repeat is recognised
-    Index(None, "agent_id", "session_id"),
+    Index(None, "session_id", "agent_id"),
     Index(None, "bare", "agent_id", "ended_at", "started_at"),
 )
 
 sessions = Table(
     "sessions",
     metadata,
-    Column("agent_id", Id, primary_key=True),
     Column("session_id", Text, primary_key=True),
+    Column("agent_id", Id, primary_key=True),
     Column("source", Text, nullable=False),  # as its spans say; a claim overrides it
     Column("started_at", Time, nullable=False),
     Column("ended_at", Time, nullable=False),

@@ -10,6 +10,7 @@ import msgspec
 
 from evalkit.collector.mapping import document, messages, payloads
 from evalkit.collector.mapping.document import SPAN_NAME, Rule, Source, as_list
+from evalkit.collector.mapping.flat_replies import Brief, FlatReplies
 from evalkit.collector.mapping.messages import Message
 from evalkit.collector.mapping.sources import Read, bind, to_count, to_name, to_number
 from evalkit.collector.otlp.records import Shape, Span
@@ -48,6 +49,7 @@ class Reader:
         self.tool_call_id = bind(rule.tool_call_id, shape, to_name)
         self.error = bind(rule.error, shape)
         self._output = bind(self._sources("output"), shape) if self.kind == MODEL else None
+        self._flat_replies = self._find_flat_replies() if self._output else None
         self._bound: dict[str, Read | None] = {}
 
     def value(self, field: str, span: Span, convert: Callable[[Any], Any] | None = None) -> Any:
@@ -79,6 +81,19 @@ class Reader:
             reply = reply or Message(messages.ASSISTANT)
             reply.reasoning = reply.reasoning or str(reasoning)
         return reply
+
+    def brief_reply(self, span: Span) -> Brief | None:
+        if self._flat_replies and (brief := self._flat_replies.brief(span)):
+            return brief
+        if (reply := self.reply(span)) is None:
+            return None
+        return (reply.text, tuple([(call.id, call.name) for call in reply.calls]))
+
+    def _find_flat_replies(self) -> FlatReplies | None:
+        first = next(s for s in self._sources("output") if bind(s, self.shape))
+        if isinstance(first, Source) and first.prefix and not (first.path or self.rule.tool_calls):
+            return FlatReplies(first.prefix, self.shape, self.reply)
+        return None
 
     def stated(self, field: str, span: Span) -> str:
         """An agent span's input or output, if that is plain text."""

@@ -48,7 +48,8 @@ class Shape:
         span = SpanKeys.FromString(serialised)
         self.has_events = span.HasField("events")
         self.failed = span.status.code == Status.STATUS_CODE_ERROR
-        keys = [attribute.key for attribute in span.attributes]
+        keys = list(span.attributes.keys)
+        self.size = len(keys)
         self.places = {key: place for place, key in enumerate(keys)}
         self.sensitive = [
             i for i, key in enumerate(keys) if masking.may_hold_credentials(key[-40:])
@@ -86,17 +87,25 @@ def read_spans(body: bytes) -> list[Span]:
     keys.DiscardUnknownFields()
     parsed = (scope for resource in request.resource_spans for scope in resource.scope_spans)
     scopes = zip(parsed, _scopes(body), _scopes(keys.SerializeToString()), strict=True)
-    return [
-        Span(
-            span,
-            span.attributes,
-            raw,
-            origin,
-            _cached_shape(shape) if len(shape) <= MAX_CACHED_SHAPE_BYTES else Shape(shape),
-        )
-        for scope, (origin, raws), (_, shapes) in scopes
-        for span, raw, shape in zip(scope.spans[:], raws, shapes, strict=True)
-    ]
+    spans = []
+    for scope, (origin, raws), (_, shapes) in scopes:
+        for span, raw, serialised in zip(scope.spans[:], raws, shapes, strict=True):
+            small = len(serialised) <= MAX_CACHED_SHAPE_BYTES
+            shape = _cached_shape(serialised) if small else Shape(serialised)
+            if len(attributes := span.attributes) != shape.size:
+                shape = _shape_in_full(span)
+            spans.append(Span(span, attributes, raw, origin, shape))
+    return spans
+
+
+def _shape_in_full(span: OtlpSpan) -> Shape:
+    """An empty key is not sent at all, which would put the keys after it in the wrong places."""
+    keys = SpanKeys(
+        attributes={"keys": [attribute.key for attribute in span.attributes]},
+        events={} if span.events else None,
+        status={"code": span.status.code},
+    )
+    return Shape(keys.SerializeToString())
 
 
 def read_logs(body: bytes) -> list[Log]:

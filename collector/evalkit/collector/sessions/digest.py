@@ -157,10 +157,8 @@ def _read_model(facts: Facts, span: Span, reader: Reader) -> None:
         _read_cache(facts, span, reader)
     if reader.cost_usd:
         facts.cost_usd = reader.cost_usd(span)
-    if reply := reader.reply(span):
-        facts.answer = reply.text[:MAX_TEXT]
-        if reply.calls:
-            facts.issued = tuple([(call.id, call.name) for call in reply.calls])
+    if reply := reader.brief_reply(span):
+        facts.answer, facts.issued = reply[0][:MAX_TEXT], reply[1]
     elif not _shows_a_call(facts, span, reader):
         facts.kind = OTHER
 

@@ -28,6 +28,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("chunks_pkey")),
     )
     with op.batch_alter_table("chunks", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("chunks_trace_id_idx"), ["trace_id"], unique=False)
         batch_op.create_index(
             batch_op.f("chunks_agent_id_trace_id_idx"), ["agent_id", "trace_id"], unique=False
         )
@@ -80,7 +81,7 @@ def upgrade() -> None:
         sa.Column("breakdown", sa.LargeBinary(), nullable=False),
         sa.Column("question", sa.Text(), nullable=False),
         sa.Column("answer", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("agent_id", "session_id", name=op.f("sessions_pkey")),
+        sa.PrimaryKeyConstraint("session_id", "agent_id", name=op.f("sessions_pkey")),
     )
     with op.batch_alter_table("sessions", schema=None) as batch_op:
         batch_op.create_index(
@@ -97,11 +98,11 @@ def upgrade() -> None:
         sa.Column("ended_at", sa.BigInteger(), nullable=False),
         sa.Column("bare", sa.Boolean(), nullable=False),
         sa.Column("calls", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("agent_id", "trace_id", "session_id", name=op.f("traces_pkey")),
+        sa.PrimaryKeyConstraint("trace_id", "agent_id", "session_id", name=op.f("traces_pkey")),
     )
     with op.batch_alter_table("traces", schema=None) as batch_op:
         batch_op.create_index(
-            batch_op.f("traces_agent_id_session_id_idx"), ["agent_id", "session_id"], unique=False
+            batch_op.f("traces_session_id_agent_id_idx"), ["session_id", "agent_id"], unique=False
         )
         batch_op.create_index(
             batch_op.f("traces_bare_agent_id_ended_at_started_at_idx"),
