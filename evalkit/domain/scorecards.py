@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from evalkit.domain.failures import failure_groups
 from evalkit.domain.jsontext import Json
 from evalkit.domain.scores import (
     IN_PASS_RATE,
@@ -15,10 +16,12 @@ from evalkit.domain.scores import (
     Skipped,
     judge_usages,
 )
-from evalkit.domain.statistics import pass_rate, percentile
+from evalkit.domain.statistics import pass_all_k, pass_at_k, pass_rate, percentile
 
-MAX_PROBLEMS = 100
-"""The most runs that a scorecard lists."""
+MAX_LISTED = 100
+"""The most runs, failure groups and flaky cases that a scorecard lists."""
+
+_USUAL_K = (1, 2, 3, 5, 10, 20, 50, 100)
 
 WORST_FIRST = ("failed", "agent_error", "incomplete")
 
@@ -42,22 +45,34 @@ class Result(NamedTuple):
     scores: Scores
     stale: bool
 
+    @property
+    def reached_agent(self) -> bool:
+        """A run that did not says nothing of the agent's speed or cost."""
+        return not self.error or self.outcome == "agent_error"
+
+    def named(self) -> Json:
+        return {"case_id": self.case_id, "repetition": self.repetition, "run_id": self.run_id}
+
 
 def totals(runs: Iterable[tuple[str, str | None]]) -> Json:
     """Outcomes and the pass rate, from each run's case id and outcome."""
-    outcomes: Counter[str | None] = Counter()
-    cases: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
-    for case_id, outcome in runs:
-        outcomes[outcome] += 1
-        if outcome in IN_PASS_RATE:
-            tally = cases[case_id]
-            tally[0] += outcome == "passed"
-            tally[1] += 1
-    rate = pass_rate([(passed, counted) for passed, counted in cases.values()])
+    runs = list(runs)
+    outcomes = Counter(outcome for _, outcome in runs)
+    rate = pass_rate(list(tallies(runs).values()))
     return {
         "outcomes": {outcome: outcomes[outcome] for outcome in OUTCOMES},
         "pass_rate": rate and rate._asdict(),
     }
+
+
+def tallies(runs: Iterable[tuple[str, str | None]]) -> dict[str, tuple[int, int]]:
+    """By case id, how many runs passed and how many are in the pass rate, if any are."""
+    cases: dict[str, tuple[int, int]] = {}
+    for case_id, outcome in runs:
+        if outcome in IN_PASS_RATE:
+            passed, counted = cases.get(case_id, (0, 0))
+            cases[case_id] = passed + (outcome == "passed"), counted + 1
+    return cases
 
 
 def scorecard(results: Sequence[Result], tags: Mapping[str, Sequence[str]]) -> Json:
@@ -70,8 +85,10 @@ def scorecard(results: Sequence[Result], tags: Mapping[str, Sequence[str]]) -> J
         "tags": _by_tag(results, tags),
         "usage": _agent_usage(results),
         "judge_usage": _judge_usage(results),
-        "latency": _latency(results),
-        "problems": [_problem(result) for result in problems[:MAX_PROBLEMS]],
+        "latency": latency(results),
+        "problems": [_problem(result) for result in problems[:MAX_LISTED]],
+        "failure_groups": failure_groups(problems, MAX_LISTED),
+        **_consistency(tallies((result.case_id, result.outcome) for result in results)),
     }
 
 
@@ -83,12 +100,31 @@ def reasons(error: str, scores: Scores) -> list[str]:
 
 
 def _problem(result: Result) -> Json:
-    return {
-        "case_id": result.case_id,
-        "repetition": result.repetition,
-        "run_id": result.run_id,
+    return result.named() | {
         "outcome": result.outcome,
         "reasons": reasons(result.error, result.scores),
+    }
+
+
+def _consistency(cases: Mapping[str, tuple[int, int]]) -> Json:
+    alike = Counter(cases.values())
+    most = max((runs for _, runs in alike), default=0)
+    sizes = [*(k for k in _USUAL_K if k < most), most] if most > 1 else []
+    flaky = [(id, passed, runs) for id, (passed, runs) in cases.items() if 0 < passed < runs]
+    flaky.sort(key=lambda case: abs(2 * case[1] - case[2]) / case[2])
+    return {
+        "pass_k": [_pass_k(alike, k) for k in sizes],
+        "flaky_cases": len(flaky),
+        "flaky": [{"case_id": id, "passed": p, "runs": n} for id, p, n in flaky[:MAX_LISTED]],
+    }
+
+
+def _pass_k(alike: Counter[tuple[int, int]], k: int) -> Json:
+    enough = {tally: count for tally, count in alike.items() if tally[1] >= k}
+    cases = sum(enough.values())
+    return {"k": k, "cases": cases} | {
+        chance.__name__: sum(chance(*tally, k) * n for tally, n in enough.items()) / cases
+        for chance in (pass_at_k, pass_all_k)
     }
 
 
@@ -161,11 +197,8 @@ def _spending(rows: Sequence[tuple[int | None, int | None, int | None, float | N
     return spending
 
 
-def _latency(results: Sequence[Result]) -> Json | None:
-    """Runs that never reached the agent say nothing of its speed."""
-    seconds = sorted(
-        r.duration_seconds for r in results if not (r.error and r.outcome != "agent_error")
-    )
+def latency(results: Sequence[Result]) -> Json | None:
+    seconds = sorted(result.duration_seconds for result in results if result.reached_agent)
     if not seconds:
         return None
     return {

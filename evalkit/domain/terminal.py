@@ -41,3 +41,10 @@ def _width(text: str) -> int:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Sequence[str], total: int | None = None, shown: int = 5) -> str:
+    """The first few of `total` names, and how many more there are."""
+    rest = (len(names) if total is None else total) - len(names[:shown])
+    listed = ", ".join(one_line(name) for name in names[:shown])
+    return f"{listed} and {rest:,} more" if rest else listed

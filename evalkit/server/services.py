@@ -10,11 +10,13 @@ from evalkit.collector.queries.traces import TraceService
 from evalkit.rpc.v1 import (
     accounts_pb2,
     agents_pb2,
+    comparisons_pb2,
     datasets_pb2,
     experiments_pb2,
     fixtures_pb2,
     identity_pb2,
     judges_pb2,
+    labels_pb2,
     prices_pb2,
     remote_evaluators_pb2,
     review_pb2,
@@ -26,12 +28,14 @@ from evalkit.server.settings import Settings
 from evalkit.services.agent_tokens import TokenService
 from evalkit.services.agents import AgentService
 from evalkit.services.case_pages import CaseService
+from evalkit.services.comparisons import ComparisonService
 from evalkit.services.datasets import DatasetService
 from evalkit.services.experiments import ExperimentService
 from evalkit.services.fixtures import FixtureService
 from evalkit.services.identity import IdentityService
 from evalkit.services.judges import JudgeService
 from evalkit.services.keys import PURPOSE, Keys
+from evalkit.services.labels import LabelService
 from evalkit.services.price_list import PriceService
 from evalkit.services.remote_evaluators import RemoteEvaluatorService
 from evalkit.services.results import ResultService
@@ -59,6 +63,8 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
         (agents_pb2, TokenService(database)),
         (experiments_pb2, ExperimentService(database)),
         (experiments_pb2, ResultService(database)),
+        (comparisons_pb2, ComparisonService(database)),
+        (labels_pb2, LabelService(database)),
         (datasets_pb2, DatasetService(database)),
         (datasets_pb2, SyncService(database)),
         (judges_pb2, JudgeService(database, keys)),

@@ -132,6 +132,14 @@ ROUTES = [
     Row("POST /api/experiments/{experiment_id}/cancel", RUNNERS),
     Row("POST /api/agents/{agent}/sessions/hide", RUNNERS),
 
+    Row("GET /api/experiments/{experiment_id}/comparison", MEMBERS, {"base": "{experiment_id}"}),
+    Row("GET /api/experiments/{experiment_id}/runs/{run_id}/comparison", MEMBERS, {"base_experiment_id": "{experiment_id}", "base_run_id": "0"}),
+    Row("POST /api/experiments/{experiment_id}/gate", MEMBERS, {"thresholds": {"min_pass_rate": 1}}),
+    Row("PUT /api/experiments/{experiment_id}/runs/{run_id}/labels", RUNNERS, {"passed": True}),
+    Row("GET /api/experiments/{experiment_id}/labels", MEMBERS),
+    Row("GET /api/judge-agreement", MEMBERS, {"agent": "{agent}"}),
+    Row("DELETE /api/experiments/{experiment_id}/runs/{run_id}/labels", RUNNERS),
+
     Row("GET /api/judge-default", USERS),
     Row("PUT /api/judge-default", ADMIN, {"model": "small", "base_url": URL}),
     Row("DELETE /api/judge-default", ADMIN),

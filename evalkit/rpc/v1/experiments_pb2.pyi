@@ -469,8 +469,48 @@ class ProblemRun(_message.Message):
     reasons: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., run_id: _Optional[str] = ..., outcome: _Optional[str] = ..., reasons: _Optional[_Iterable[str]] = ...) -> None: ...
 
+class FailureGroup(_message.Message):
+    __slots__ = ("outcome", "evaluator", "reason", "tool", "runs", "cases", "examples")
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    EVALUATOR_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    TOOL_FIELD_NUMBER: _ClassVar[int]
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    CASES_FIELD_NUMBER: _ClassVar[int]
+    EXAMPLES_FIELD_NUMBER: _ClassVar[int]
+    outcome: str
+    evaluator: str
+    reason: str
+    tool: str
+    runs: int
+    cases: int
+    examples: _containers.RepeatedCompositeFieldContainer[ProblemRun]
+    def __init__(self, outcome: _Optional[str] = ..., evaluator: _Optional[str] = ..., reason: _Optional[str] = ..., tool: _Optional[str] = ..., runs: _Optional[int] = ..., cases: _Optional[int] = ..., examples: _Optional[_Iterable[_Union[ProblemRun, _Mapping]]] = ...) -> None: ...
+
+class PassK(_message.Message):
+    __slots__ = ("k", "cases", "pass_at_k", "pass_all_k")
+    K_FIELD_NUMBER: _ClassVar[int]
+    CASES_FIELD_NUMBER: _ClassVar[int]
+    PASS_AT_K_FIELD_NUMBER: _ClassVar[int]
+    PASS_ALL_K_FIELD_NUMBER: _ClassVar[int]
+    k: int
+    cases: int
+    pass_at_k: float
+    pass_all_k: float
+    def __init__(self, k: _Optional[int] = ..., cases: _Optional[int] = ..., pass_at_k: _Optional[float] = ..., pass_all_k: _Optional[float] = ...) -> None: ...
+
+class FlakyCase(_message.Message):
+    __slots__ = ("case_id", "passed", "runs")
+    CASE_ID_FIELD_NUMBER: _ClassVar[int]
+    PASSED_FIELD_NUMBER: _ClassVar[int]
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    case_id: str
+    passed: int
+    runs: int
+    def __init__(self, case_id: _Optional[str] = ..., passed: _Optional[int] = ..., runs: _Optional[int] = ...) -> None: ...
+
 class Scorecard(_message.Message):
-    __slots__ = ("experiment", "stale", "evaluators", "tags", "usage", "judge_usage", "latency", "problems")
+    __slots__ = ("experiment", "stale", "evaluators", "tags", "usage", "judge_usage", "latency", "problems", "failure_groups", "pass_k", "flaky_cases", "flaky")
     EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
     STALE_FIELD_NUMBER: _ClassVar[int]
     EVALUATORS_FIELD_NUMBER: _ClassVar[int]
@@ -479,6 +519,10 @@ class Scorecard(_message.Message):
     JUDGE_USAGE_FIELD_NUMBER: _ClassVar[int]
     LATENCY_FIELD_NUMBER: _ClassVar[int]
     PROBLEMS_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_GROUPS_FIELD_NUMBER: _ClassVar[int]
+    PASS_K_FIELD_NUMBER: _ClassVar[int]
+    FLAKY_CASES_FIELD_NUMBER: _ClassVar[int]
+    FLAKY_FIELD_NUMBER: _ClassVar[int]
     experiment: Experiment
     stale: int
     evaluators: _containers.RepeatedCompositeFieldContainer[EvaluatorRow]
@@ -487,7 +531,11 @@ class Scorecard(_message.Message):
     judge_usage: Spending
     latency: Latency
     problems: _containers.RepeatedCompositeFieldContainer[ProblemRun]
-    def __init__(self, experiment: _Optional[_Union[Experiment, _Mapping]] = ..., stale: _Optional[int] = ..., evaluators: _Optional[_Iterable[_Union[EvaluatorRow, _Mapping]]] = ..., tags: _Optional[_Iterable[_Union[TagRow, _Mapping]]] = ..., usage: _Optional[_Union[Spending, _Mapping]] = ..., judge_usage: _Optional[_Union[Spending, _Mapping]] = ..., latency: _Optional[_Union[Latency, _Mapping]] = ..., problems: _Optional[_Iterable[_Union[ProblemRun, _Mapping]]] = ...) -> None: ...
+    failure_groups: _containers.RepeatedCompositeFieldContainer[FailureGroup]
+    pass_k: _containers.RepeatedCompositeFieldContainer[PassK]
+    flaky_cases: int
+    flaky: _containers.RepeatedCompositeFieldContainer[FlakyCase]
+    def __init__(self, experiment: _Optional[_Union[Experiment, _Mapping]] = ..., stale: _Optional[int] = ..., evaluators: _Optional[_Iterable[_Union[EvaluatorRow, _Mapping]]] = ..., tags: _Optional[_Iterable[_Union[TagRow, _Mapping]]] = ..., usage: _Optional[_Union[Spending, _Mapping]] = ..., judge_usage: _Optional[_Union[Spending, _Mapping]] = ..., latency: _Optional[_Union[Latency, _Mapping]] = ..., problems: _Optional[_Iterable[_Union[ProblemRun, _Mapping]]] = ..., failure_groups: _Optional[_Iterable[_Union[FailureGroup, _Mapping]]] = ..., pass_k: _Optional[_Iterable[_Union[PassK, _Mapping]]] = ..., flaky_cases: _Optional[int] = ..., flaky: _Optional[_Iterable[_Union[FlakyCase, _Mapping]]] = ...) -> None: ...
 
 class HideSessionsRequest(_message.Message):
     __slots__ = ("agent", "session_ids")

@@ -1,0 +1,119 @@
+"""Comparisons, gates, failure groups and labels over HTTP, on both databases."""
+
+import pytest
+
+from evalkit.domain.errors import Invalid, NotFound
+from evalkit.domain.scores import Criterion, JudgeUsage, Scored
+from tests.support.scripted import MARKS, Scripted, cases
+from tests.support.server import unique
+from tests.support.trajectories import call, trajectory
+
+
+def compare(api, base, new, **query):
+    return api.get(f"/api/experiments/{new}/comparison", base=base, **query)
+
+
+def test_a_regression_comes_with_its_cases_costs_and_the_step_where_they_part(api, scripted):
+    def run(mark, order, cost):
+        steps = trajectory("search", call("refund", {"id": order}), metrics={"cost_usd": cost})
+        return [MARKS[mark] | {"trajectory": steps, "duration_seconds": cost}]
+
+    base = scripted.record({f"c{n}": run("PF"[n == 0], "A-1", 1) for n in range(12)})
+    new = scripted.record({f"c{n}": run("FP"[n == 0], "B-2", 2) for n in range(12)})
+    found = compare(api, base, new, limit=2)
+    assert (found["verdict"], found["cases"], found["notes"]) == ("worse", 12, [])
+    assert found["difference"]["value"] == pytest.approx(-10 / 12)
+    assert (found["regressed_cases"], len(found["regressed"]), found["fixed_cases"]) == (11, 2, 1)
+    assert (found["cost_usd"]["base"], found["cost_usd"]["new"], found["tokens"]) == (3, 6, None)
+    assert found["seconds"]["difference"] == {"value": 1, "low": 1, "high": 1}
+    case = found["regressed"][0]
+    assert case["reasons"] == ['contains: the answer lacks "fine"']
+    assert case["divergences"] == [
+        {
+            "kind": "arguments",
+            "base": {"step_id": 3, "subagent": "", "text": 'called refund({"id":"A-1"})'},
+            "new": {"step_id": 3, "subagent": "", "text": 'called refund({"id":"B-2"})'},
+        }
+    ]
+    route = f"/api/experiments/{new}/runs/{case['new']['run_id']}/comparison"
+    pair = api.get(route, base_experiment_id=base, base_run_id=case["base"]["run_id"])
+    assert pair["divergences"] == case["divergences"]
+
+
+def test_the_base_can_be_the_latest_of_an_agent_a_dataset_or_a_branch(api, scripted):
+    other = api.post("/api/agents", {"name": unique("agent")})["ref"]
+    scripted.record("P", git_branch="main")
+    on_main = scripted.record("P", git_branch="main")
+    on_topic = scripted.record("P", git_branch="a,b")
+    of_other = Scripted(api, other, scripted.dataset).record("P", git_branch="main")
+    elsewhere = Scripted(api, scripted.agent)
+    on_other_cases = elsewhere.record("P", git_branch="main")
+    scripted.record("P", git_branch="main", finish=False)
+    new = scripted.record("F", git_branch="main")
+    wanted = {
+        "latest": on_topic,
+        "branch:main": on_main,
+        "branch:a,b": on_topic,
+        f"agent:{other}": of_other,
+        f"agent:{other},branch:main": of_other,
+        f"dataset:{scripted.dataset}": of_other,
+        f"dataset:{elsewhere.dataset}": on_other_cases,
+    }
+    assert {name: compare(api, name, new)["base"]["experiment_id"] for name in wanted} == wanted
+    with pytest.raises(NotFound, match=r"no other completed experiment of .* from the branch dev;"):
+        compare(api, "branch:dev", new)
+    with pytest.raises(Invalid, match='"main" names no baseline'):
+        compare(api, "main", new)
+
+
+def test_a_gate_reports_each_check(api, scripted):
+    tags = {"c0": ["smoke"], "c1": ["refunds"]}
+    base, new = scripted.record("PP PP", tags=tags), scripted.record("PP PF", tags=tags)
+    wanted = {"min_pass_rate": 0.75, "min_tag_pass_rate": {"*": 0.6}, "must_pass": ["smoke"]}
+    gate = api.post(f"/api/experiments/{new}/gate", {"thresholds": wanted | {"baseline": base}})
+    assert (gate["status"], gate["passed"], gate["comparison"]["cases"]) == ("failed", False, 2)
+    assert {check["name"]: check["status"] for check in gate["checks"]} == {
+        "complete": "passed",
+        "pass rate": "passed",
+        "must pass: smoke": "passed",
+        "tag: refunds": "failed",
+        "tag: smoke": "passed",
+        "evaluators": "passed",
+        "no regression": "passed",
+    }
+    with pytest.raises(Invalid, match=r'"90\.0" is not a pass rate'):
+        api.post(f"/api/experiments/{new}/gate", {"thresholds": {"min_pass_rate": 90}})
+
+
+def test_a_scorecard_groups_failures_and_names_flaky_cases(api, scripted):
+    card = api.get(f"/api/experiments/{scripted.record('PPP PFF FFX')}/scorecard")
+    keys = ("evaluator", "reason", "runs", "cases")
+    assert [tuple(group[key] for key in keys) for group in card["failure_groups"]] == [
+        ("contains", 'the answer lacks "fine"', 4, 2),
+        ("", "ValueError: no such order", 1, 1),
+    ]
+    assert card["flaky"] == [{"case_id": "c1", "passed": 1, "runs": 3}]
+    assert card["pass_k"][1] == pytest.approx(
+        {"k": 2, "cases": 3, "pass_at_k": 5 / 9, "pass_all_k": 1 / 3}
+    )
+
+
+def test_labels_are_replaced_withdrawn_and_set_against_the_judge(api, scripted):
+    criteria = (Criterion("Is polite", True, "It is."), Criterion("Gives a date", False, "None."))
+    rubric = Scored(0.5, False, "1 of 2", criteria=criteria, judge=JudgeUsage("small"))
+    id = scripted.record(cases("P") | {"judged": [{"scores": {"rubric": rubric}}]})
+    plain, judged = (f"/api/experiments/{id}/runs/{run}/labels" for run in scripted.run_ids(id))
+    api.put(plain, {"passed": True})
+    api.put(judged, {"passed": False})
+    api.put(judged, {"criterion": "polite", "passed": True})
+    api.put(judged, {"criterion": "2", "passed": False})
+    api.put(judged, {"criterion": "Gives a date", "passed": True, "note": "Friday\0"})
+    assert api.delete(judged, criterion="1")["criterion"] == "Is polite"
+    assert len(api.get(f"/api/experiments/{id}/labels")["labels"]) == 3
+    found = api.get("/api/judge-agreement", agent=scripted.agent)
+    assert found == api.get("/api/judge-agreement", experiment_id=id)
+    assert (found["labels"], found["left_out"], found["agreement"]["value"]) == (2, 1, 0.5)
+    assert (found["confusion"]["both_failed"], found["confusion"]["only_person_passed"]) == (1, 1)
+    [label] = found["disagreements"]
+    assert (label["criterion"], label["judge_reason"]) == ("Gives a date", "None.")
+    assert label["note"] == "Friday\ufffd"
