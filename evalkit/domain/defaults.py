@@ -12,3 +12,6 @@ MAX_RUNS = 1_000_000
 
 MAX_SESSION_ID = 500
 """Characters in a run's id, or in that of a session that it claims."""
+
+MAX_TEXT = 2000
+"""Characters of a run's question, and of its answer, that are listed and searched."""

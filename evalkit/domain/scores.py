@@ -74,6 +74,24 @@ Scores: TypeAlias = dict[str, Score]
 """By evaluator name, in the case's order."""
 
 
+class Verdict(Struct, frozen=True, gc=False):
+    """What lists and totals need of a score."""
+
+    status: str
+    passed: bool = False
+    score: float = 0.0
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.status == "scored":
+            return "passed" if self.passed else "failed"
+        return "unscored" if self.status == "skipped" else "incomplete"
+
+
+verdicts_in = msgspec.json.Decoder(dict[str, Verdict]).decode
+"""From `Scores` in JSON."""
+
+
 def verdict(passed: bool, reason: str, cause: str = "") -> Scored:
     return Scored(float(passed), passed, reason, cause)
 

@@ -15,12 +15,14 @@ from evalkit.domain.runs import Status, outcome_of
 from evalkit.domain.scores import scores_from_json
 from evalkit.domain.terminal import one_line
 from evalkit.rpc.v1 import experiments_pb2 as pb
+from evalkit.services import run_index
+from evalkit.services.recorded_runs import Recorded, RecordedRuns, facts_of
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.claims import session_claims
 from evalkit.storage.tables.experiments import earlier_scores, experiment_cases, run_contents, runs
 
 MAX_BATCH = 1000
-CLAIMS_LOCK = "session claims"
+CLAIMS_LOCK = run_index.CLAIMS_LOCK
 
 _MAX_TOKENS = 1 << 40
 """Far above any real run, and low enough that an experiment's sum fits 64 bits."""
@@ -31,6 +33,7 @@ class Prepared(NamedTuple):
     outcome: str | None
     usage: tuple[int | None, int | None, int | None, float | None]
     content: bytes
+    listed: Recorded
 
 
 def prepare(sent: Sequence[pb.Run]) -> list[Prepared]:
@@ -42,7 +45,8 @@ def prepare(sent: Sequence[pb.Run]) -> list[Prepared]:
         check_ids([run.run_id, *run.session_ids])
         scores = scores_from_json(jsontext.loads(run.scores)) if run.scores else None
         outcome = None if scores is None else outcome_of(run.status, scores)
-        prepared.append(Prepared(run, outcome, _usage(run), compress(run.SerializeToString())))
+        content = compress(run.SerializeToString())
+        prepared.append(Prepared(run, outcome, _usage(run), content, facts_of(run, outcome)))
     return prepared
 
 
@@ -72,6 +76,7 @@ def _usage(run: pb.Run) -> tuple[Any, Any, Any, Any]:
 class RunWriter:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._recorded = RecordedRuns(database)
         among = database.among
         self._positions = select(*experiment_cases.c["case_id", "position"]).where(
             _of_experiment(experiment_cases), among(experiment_cases.c.case_id, "keys")
@@ -120,6 +125,12 @@ class RunWriter:
         self._database.insert_rows(connection, runs, runs.c.keys(), rows)
         contents = [(experiment.id, slot, each.content) for slot, each in by_slot.items()]
         self._database.insert_rows(connection, run_contents, run_contents.c.keys(), contents)
+        written = [(each.run, each.listed) for each in by_slot.values()]
+        self._recorded.write(connection, experiment, written)
+        # A session that has a run's id is that run, even if the run does not name it.
+        own = [(run.run_id, run.run_id) for run, _ in written if run.run_id not in run.session_ids]
+        if own:
+            self.claim(connection, experiment.agent_id, experiment.id, own)
 
     def claim(
         self,
@@ -146,6 +157,7 @@ class RunWriter:
                 )
         columns = ("agent_id", "session_id", "experiment_id", "run_id")
         self._database.insert_rows(connection, session_claims, columns, new)
+        run_index.sessions_changed(self._database, connection, agent_id, [row[1] for row in new])
         return taken
 
 

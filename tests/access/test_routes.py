@@ -101,6 +101,8 @@ ROUTES = [
     Row("POST /v1/traces", EXPORTERS),
     Row("POST /v1/logs", EXPORTERS),
     Row("GET /api/agents/{agent}/runs", MEMBERS),
+    Row("GET /api/agents/{agent}/runs/{run_id}", MEMBERS, status=404),
+    Row("POST /api/agents/{agent}/runs/read", MEMBERS),
     Row("GET /api/agents/{agent}/runs/{run_id}/trajectory", MEMBERS, status=404),
     Row("POST /api/agents/{agent}/sessions/read", MEMBERS),
     Row("GET /api/agents/{agent}/usage", MEMBERS),

@@ -1,4 +1,4 @@
-from sqlalchemy import Column, ForeignKey, Table, Text
+from sqlalchemy import Column, ForeignKey, Index, Table, Text
 
 from evalkit.storage.tables import Id, metadata
 
@@ -12,4 +12,5 @@ session_claims = Table(
     # Null for a dry run or a harness check, which is never listed.
     Column("experiment_id", Text, index=True),
     Column("run_id", Text, nullable=False),
+    Index(None, "agent_id", "run_id"),
 )

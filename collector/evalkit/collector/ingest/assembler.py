@@ -18,6 +18,7 @@ from evalkit.collector.mapping.engine import ENGINE_VERSION
 from evalkit.collector.store import Store
 from evalkit.domain.errors import Unavailable
 from evalkit.services.prices import Prices
+from evalkit.services.run_index import lock_for
 from evalkit.storage.database import Database, run_prepared
 from evalkit.storage.tables.agents import agents
 from evalkit.storage.tables.sessions import rereads
@@ -29,11 +30,6 @@ _AGENT = (
     .outerjoin(rereads, rereads.c.agent_id == agents.c.id)
     .where(agents.c.id == bindparam("agent"))
 )
-
-
-def lock_for(agent_id: int) -> str:
-    """Held by whoever changes an agent's sessions. A session spans traces, so none is finer."""
-    return f"sessions of agent {agent_id}"
 
 
 @cache

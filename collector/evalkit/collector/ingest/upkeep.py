@@ -6,11 +6,12 @@ import time
 
 from sqlalchemy import delete, func, or_, select, update
 
-from evalkit.collector.ingest.assembler import Assembler, edition, lock_for
+from evalkit.collector.ingest.assembler import Assembler, edition
 from evalkit.collector.ingest.refusals import Refusals
 from evalkit.domain.errors import Unavailable
 from evalkit.domain.times import SECOND
 from evalkit.services.prices import Prices
+from evalkit.services.run_index import lock_for
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.agents import agents
 from evalkit.storage.tables.sessions import backlog, chunks, rereads

@@ -5,9 +5,11 @@ import re
 from sqlalchemy import Connection, or_, select
 
 from evalkit.collector.ingest.refusals import NO_AGENT
+from evalkit.collector.queries.listed import SAME_SESSION, SESSION, Listed
 from evalkit.collector.queries.mappings import rereading
-from evalkit.collector.queries.runs import RUNS, run_summary
+from evalkit.collector.queries.runs import run_summary
 from evalkit.collector.sessions.digest import stored_id
+from evalkit.domain import run_marks
 from evalkit.domain.times import to_iso
 from evalkit.rpc.v1 import traces_pb2 as pb
 from evalkit.services import access
@@ -15,6 +17,7 @@ from evalkit.services.agents import ATIF
 from evalkit.services.callers import Caller
 from evalkit.storage.database import Record
 from evalkit.storage.tables.agents import agents
+from evalkit.storage.tables.claims import session_claims
 from evalkit.storage.tables.sessions import refusals, sessions, traces
 
 _LATEST = 10
@@ -51,8 +54,7 @@ def check_arrivals(
     connection: Connection, caller: Caller, agent: Record
 ) -> pb.CheckArrivalsResponse:
     ref = access.ref_of(agent)
-    query = RUNS.where(sessions.c.agent_id == agent.id).order_by(sessions.c.started_at.desc())
-    latest = connection.execute(query.limit(_LATEST)).all()
+    latest = _latest_sessions(connection, agent.id)
     gaps = agent_gaps(connection, agent)
     if not latest:
         cause = f"No span has arrived for {ref}."
@@ -64,6 +66,23 @@ def check_arrivals(
         refusals=refusals_of(connection, agent, anyones=True),
         gaps=gaps,
     )
+
+
+def _latest_sessions(connection: Connection, agent_id: int) -> list[Listed]:
+    """Each by itself, dry runs included."""
+    query = (
+        select(*SESSION, *session_claims.c["run_id", "experiment_id"])
+        .outerjoin_from(sessions, session_claims, SAME_SESSION)
+        .where(sessions.c.agent_id == agent_id)
+        .order_by(sessions.c.started_at.desc())
+    )
+    latest = []
+    for *columns, claimant, experiment_id in connection.execute(query.limit(_LATEST)):
+        latest.append(session := Listed(*columns))
+        if claimant is not None:
+            session.source = run_marks.EVAL if experiment_id else run_marks.DRY_RUN
+            session.experiment_id = experiment_id
+    return latest
 
 
 def agent_gaps(connection: Connection, agent: Record) -> list[pb.Gap]:

@@ -9,21 +9,20 @@ from evalkit.collector.mapping import messages
 from evalkit.collector.mapping.engine import AGENT, MODEL, OTHER, TOOL, Mapping, Reader
 from evalkit.collector.mapping.sources import to_name
 from evalkit.collector.otlp.records import Span
-from evalkit.collector.sessions.imported import (
+from evalkit.domain import run_marks
+from evalkit.domain.defaults import MAX_TEXT
+from evalkit.domain.imported import (
     Imported,
     digest_document,
     first_question,
     read_document,
 )
-from evalkit.domain import run_marks
 from evalkit.domain.jsontext import storable
 from evalkit.domain.times import LATEST
 from evalkit.domain.trajectories import extra, final_answer
 
 log = logging.getLogger(__name__)
 
-MAX_TEXT = 2000
-"""Of a question or an answer, in characters."""
 MAX_ID = 400
 """PostgreSQL cannot index a much longer one."""
 

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import msgspec
 
 from evalkit.collector.mapping.engine import MODEL
-from evalkit.collector.sessions import imported
 from evalkit.collector.sessions.digest import Facts, by_end, by_start
 from evalkit.collector.sessions.outline import Outline, stating_root
-from evalkit.domain import run_marks
+from evalkit.domain import imported, run_marks
 from evalkit.domain.jsontext import storable
 from evalkit.services.prices import Prices
 
@@ -154,12 +153,9 @@ def imported_in_order(spans: Iterable[Facts]) -> list[tuple[Facts, imported.Impo
     return sorted(held, key=lambda pair: (not pair[1].continued, by_start(pair[0])))
 
 
-def _with_imported(summary: Summary, spans: list[Facts]) -> Summary:
-    """Imported documents stand in place of any other spans."""
-    if not (held := imported_in_order(spans)):
-        return summary
+def imported_breakdown(documents: list[imported.Imported]) -> Breakdown:
     breakdown = Breakdown({}, {})
-    for _, document in held:
+    for document in documents:
         for model, used in document.calls:
             tally = Tally(1, *msgspec.structs.astuple(used))
             tally.unpriced = int(used.cost_usd is None)
@@ -167,6 +163,14 @@ def _with_imported(summary: Summary, spans: list[Facts]) -> Summary:
         for name, (calls, errors) in document.tools.items():
             before = breakdown.tools.get(name, [0, 0])
             breakdown.tools[name] = [before[0] + calls, before[1] + errors]
+    return breakdown
+
+
+def _with_imported(summary: Summary, spans: list[Facts]) -> Summary:
+    """Imported documents stand in place of any other spans."""
+    if not (held := imported_in_order(spans)):
+        return summary
+    breakdown = imported_breakdown([document for _, document in held])
     return summary._replace(
         llm_calls=sum(tally.calls for tally in breakdown.models.values()),
         tool_calls=sum(calls for calls, _ in breakdown.tools.values()),

@@ -2,9 +2,9 @@
 
 import msgspec
 
-from evalkit.collector.sessions import imported
 from evalkit.collector.sessions.summary import imported_in_order
 from evalkit.collector.trajectory.session import Session
+from evalkit.domain import imported
 from evalkit.domain.atif import read_atif
 from evalkit.domain.jsontext import Json
 from evalkit.domain.trajectories import results_of

@@ -1,0 +1,40 @@
+"""Stores the scores that an agent's online rules give its app runs."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from evalkit.domain import jsontext
+from evalkit.domain.scores import Scores, outcome
+from evalkit.services import run_index
+from evalkit.storage.database import Database
+from evalkit.storage.tables.runs import online_scores
+
+
+class OnlineScore(NamedTuple):
+    session_id: str
+    rule: str
+    spans: int
+    """Those that the session held."""
+    scores: Scores
+
+
+def save_online_scores(
+    database: Database, connection: Connection, agent_id: int, scored: Sequence[OnlineScore]
+) -> None:
+    """Each replaces its rule's earlier scores of the run. Hold `run_index.lock_for(agent_id)`."""
+    shared = {"agent_id": agent_id, "scored_at": time.time_ns()}
+    rows = [
+        each._asdict()
+        | shared
+        | {"outcome": outcome(each.scores), "scores": jsontext.dumps(each.scores)}
+        for each in scored
+    ]
+    if rows:
+        insert = database.insert(online_scores)
+        latest = {name: insert.excluded[name] for name in rows[0]}
+        key = list(online_scores.primary_key)
+        connection.execute(insert.on_conflict_do_update(index_elements=key, set_=latest), rows)
+        run_index.sessions_changed(database, connection, agent_id, {s.session_id for s in scored})
