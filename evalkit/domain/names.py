@@ -26,8 +26,12 @@ class Ref(NamedTuple):
         return cls(name, workspace or own_workspace)
 
 
+def is_name(text: str) -> bool:
+    return bool(_NAME.fullmatch(text))
+
+
 def check_name(name: str, noun: str) -> str:
-    if not _NAME.fullmatch(name):
+    if not is_name(name):
         raise Invalid(
             f'"{name}" is not a valid {noun} name; use up to 100 letters, digits, dots, '
             "dashes and underscores, starting with a letter or digit"

@@ -50,7 +50,8 @@ def serve(settings: Settings, on_start: Callable[[Started], None]) -> None:
         addresses = {service.full_name: host.address for service in services}
         for service in collector_pb2.DESCRIPTOR.services_by_name.values():
             addresses[service.full_name] = collector_address
-        gateway = HttpPort(create_app(addresses, settings.internal_secret), GRACE_SECONDS)
+        app = create_app(addresses, settings.internal_secret, settings.mcp_oauth)
+        gateway = HttpPort(app, GRACE_SECONDS)
         collector.when_ended(gateway.stop)
         # With the defaults, collecting takes half the time of a large sync or listing.
         gc.freeze()

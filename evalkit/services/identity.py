@@ -10,7 +10,8 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from sqlalchemy import Connection, delete, insert, select, update
 
-from evalkit.domain.errors import Unauthenticated
+from evalkit.domain.errors import Forbidden, Unauthenticated
+from evalkit.domain.times import SECOND
 from evalkit.rpc.v1 import identity_pb2 as pb
 from evalkit.rpc.v1.options_pb2 import Empty
 from evalkit.services import throttle
@@ -19,6 +20,8 @@ from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.identity import tokens, users, workspaces
 
 ADMIN = "admin"
+
+_LENT_LIFETIME = 600 * SECOND
 
 # OWASP's Argon2id profile of 19 MiB and two passes.
 _hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
@@ -35,22 +38,37 @@ class IdentityService:
         name, refusal = request.username, Unauthenticated("wrong username or password")
         if (user := verify(self._database, name, request.password)) is None:
             raise refusal
-        now = time.time_ns()
         with self._database.write(throttle.lock_for(name)) as connection:
             # The password may have been changed, or the user disabled, while it was checked.
             if _active_user(connection, name) != user:
                 raise refusal
             throttle.forgive(connection, name)
-            connection.execute(
-                delete(tokens).where(tokens.c.user_id == user.id, tokens.c.expires_at < now)
-            )
-            token, row = mint(connection, user.id, expires_at=now + self._login_lifetime)
-        return pb.LoginResponse(token=token, expires_at=row.expires_at)
+            return _new_login(connection, user.id, self._login_lifetime)
+
+    def lend_login(self, request: pb.LendLoginRequest) -> pb.LoginResponse:
+        name = request.username
+        # Every server has this account, so a namesake at the provider is somebody else.
+        if name == ADMIN:
+            raise Forbidden(f'"{ADMIN}" cannot sign in through OAuth; use its login token')
+        with self._database.write(throttle.lock_for(name)) as connection:
+            if (user := _active_user(connection, name)) is None:
+                raise Forbidden(
+                    f'there is no active user "{name}"; an admin can run '
+                    f"`evalkit users create {name}`"
+                )
+            return _new_login(connection, user.id, _LENT_LIFETIME)
 
     def whoami(self, request: Empty, caller: Caller) -> pb.WhoamiResponse:
         return pb.WhoamiResponse(
             username=caller.username, admin=caller.admin, expires_at=caller.expires_at
         )
+
+
+def _new_login(connection: Connection, user_id: int, lifetime: int) -> pb.LoginResponse:
+    now = time.time_ns()
+    connection.execute(delete(tokens).where(tokens.c.user_id == user_id, tokens.c.expires_at < now))
+    token, row = mint(connection, user_id, expires_at=now + lifetime)
+    return pb.LoginResponse(token=token, expires_at=row.expires_at)
 
 
 def verify(database: Database, username: str, password: str) -> Record | None:

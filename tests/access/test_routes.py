@@ -49,6 +49,8 @@ ROUTES = [
     Row("GET /api/openapi.json", ANYONE),
     Row("POST /api/login", ANYONE, {"username": "{username}", "password": PASSWORD}),
     Row("GET /api/whoami", USERS),
+    Row("POST /mcp", USERS, {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}),
+    Row("GET /.well-known/oauth-protected-resource/mcp", ANYONE, status=404),
 
     Row("POST /api/users", ADMIN, {"username": "{new}", "password": PASSWORD}),
     Row("GET /api/users", ADMIN),

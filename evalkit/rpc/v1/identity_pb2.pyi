@@ -13,6 +13,12 @@ class LoginRequest(_message.Message):
     password: str
     def __init__(self, username: _Optional[str] = ..., password: _Optional[str] = ...) -> None: ...
 
+class LendLoginRequest(_message.Message):
+    __slots__ = ("username",)
+    USERNAME_FIELD_NUMBER: _ClassVar[int]
+    username: str
+    def __init__(self, username: _Optional[str] = ...) -> None: ...
+
 class LoginResponse(_message.Message):
     __slots__ = ("token", "expires_at")
     TOKEN_FIELD_NUMBER: _ClassVar[int]

@@ -12,8 +12,10 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from evalkit.domain.errors import EvalkitError
+from evalkit.domain.oauth import OAuthSettings
 from evalkit.domain.version import VERSION
 from evalkit.gateway import otlp
+from evalkit.gateway.mcp.route import McpRoute
 from evalkit.gateway.openapi import openapi
 from evalkit.gateway.problems import problem
 from evalkit.gateway.requests import services_of
@@ -25,7 +27,9 @@ from evalkit.rpc.v1.options_pb2 import Empty
 _COLLECTOR = collector_pb2.DESCRIPTOR.services_by_name["CollectorService"]
 
 
-def create_app(addresses: Mapping[str, str], secret: str) -> FastAPI:
+def create_app(
+    addresses: Mapping[str, str], secret: str, oauth: OAuthSettings | None = None
+) -> FastAPI:
     """`addresses` says where each internal service is hosted, by its full name."""
 
     @asynccontextmanager
@@ -45,6 +49,7 @@ def create_app(addresses: Mapping[str, str], secret: str) -> FastAPI:
     otlp_route = otlp.OtlpRoute()
     for path in otlp.PATHS:
         app.router.routes.append(Route(path, otlp_route))
+    app.router.routes += McpRoute(oauth).routes()
     for route in api_routes():
         app.add_route(route.path, route.serve, [route.verb])
     return app

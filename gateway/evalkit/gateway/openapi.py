@@ -41,6 +41,10 @@ _BY_HAND = {
     "/api/health": {"get": _by_hand("200 once every part is ready.", security=[])},
     "/api/cli": {"get": _by_hand("The server's version, and its client's wheel.", security=[])},
     "/api/openapi.json": {"get": _by_hand("This document.", security=[])},
+    "/mcp": {"post": _by_hand("The read-only MCP server, over Streamable HTTP.")},
+    "/.well-known/oauth-protected-resource/mcp": {
+        "get": _by_hand("Where MCP clients sign in, if OAuth is set up.", security=[])
+    },
     "/v1/traces": {"post": _by_hand("Export spans over OTLP.", requestBody=_OTLP_BODY)},
     "/v1/logs": {"post": _by_hand("Export log records over OTLP.", requestBody=_OTLP_BODY)},
 }

@@ -1,0 +1,79 @@
+"""The tools for experiments."""
+
+from typing import Annotated
+
+from msgspec import Meta, structs
+
+from evalkit.client import pages
+from evalkit.domain.jsontext import Json
+from evalkit.domain.scores import Outcome
+from evalkit.gateway.mcp import replies
+from evalkit.gateway.mcp.reader import Reader
+from evalkit.gateway.mcp.tool import Limit, Offset, Tool
+
+Reference = Annotated[str, Meta(description="NAME@WORKSPACE; all by default.")]
+
+_LISTED = ("experiment_id", "agent", "dataset", "status", "outcomes", "pass_rate", "created_at")
+_OF_SETUP = ("model", "git_branch", "git_commit")
+_OF_RUN = ("case_id", "repetition", "run_id", "outcome", "error", "stale", "cost_usd")
+_OF_SCORE = ("status", "score", "passed", "reason")
+
+
+class ListExperiments(Tool):
+    """List experiments, newest first, each with its outcomes and its pass rate's 95% interval."""
+
+    agent: Reference = ""
+    dataset: Reference = ""
+    git_branch: str = ""
+    limit: Limit = 20
+    offset: Offset = 0
+
+    async def run(self, reader: Reader) -> Json:
+        listed = await reader.get("ListExperiments", **structs.asdict(self))
+        rows = [_of(e, _LISTED) | _of(e["setup"], _OF_SETUP) for e in listed["experiments"]]
+        return replies.page("experiments", rows, self.offset, listed["next_offset"] is not None)
+
+
+class GetExperiment(Tool):
+    """Show an experiment's scorecard: its pass rate overall, by evaluator and by tag, its cost
+    and its latency. `incomplete` runs have no verdict and are not in the pass rate."""
+
+    experiment_id: str
+
+    async def run(self, reader: Reader) -> Json:
+        scorecard = await reader.get("GetScorecard", experiment_id=self.experiment_id)
+        del scorecard["problems"]
+        return replies.whole({"url": reader.url + pages.experiment(self.experiment_id)} | scorecard)
+
+
+class ListCaseScores(Tool):
+    """List an experiment's runs by case, each with its outcome and every evaluator's score and
+    reason."""
+
+    experiment_id: str
+    outcomes: Annotated[tuple[Outcome, ...], Meta(description="Only runs with these.")] = ()
+    case_id: str = ""
+    limit: Limit = 50
+    offset: Offset = 0
+
+    async def run(self, reader: Reader) -> Json:
+        results = await reader.get("ListResults", experiment_id=self.experiment_id)
+        runs = [
+            _of(run, _OF_RUN) | {"scores": brief_scores(run["scores"])}
+            for run in results["runs"]
+            if (not self.outcomes or run["outcome"] in self.outcomes)
+            and self.case_id in ("", run["case_id"])
+        ]
+        return replies.page_of_all("runs", runs, self.offset, self.limit)
+
+
+def brief_scores(scores: Json | None) -> Json:
+    """Without the judge's usage and raw replies."""
+    return {name: _of(score, _OF_SCORE) for name, score in (scores or {}).items()}
+
+
+def _of(document: Json, names: tuple[str, ...]) -> Json:
+    return {name: document[name] for name in names if name in document}
+
+
+TOOLS = (ListExperiments, GetExperiment, ListCaseScores)

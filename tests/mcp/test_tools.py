@@ -1,0 +1,145 @@
+"""The tools, through the official client and under a Host header that is not local."""
+
+import pytest
+
+from tests.support.experiments import Bench, case, model_call, one_database
+from tests.support.mcp import connected, post
+from tests.support.spans import NEW_YEAR, SECOND, Trace, assistant, order_lookup, user
+
+DAY = 86_400 * SECOND
+FAILED = "refund/1 é"
+
+
+def failed_refund():
+    trace = Trace(NEW_YEAR + DAY)
+    broken = {"code": 2, "message": "the bank timed out"}
+    root = trace.agent(FAILED, "Refund my kettle", status={"code": 2, "message": "gave up"})
+    trace.model([user("Refund my kettle")], assistant(None, ("c1", "refund", {"id": 7})), root)
+    trace.tool("refund", {"id": 7}, None, root, status=broken)
+    return trace
+
+
+@pytest.fixture
+def session(server, api):
+    with connected(server, api.login.token) as session:
+        yield session
+
+
+@pytest.fixture
+def experiments(api, traced):
+    """Two on the same cases: in the first one case fails, and in the second none."""
+    bench = Bench(api, traced.agent)
+    bench.write(case("done", contains="Done"), case("sorry", contains="Sorry"))
+    tracer = bench.tracer()
+    answers = ("Done.", "Done. Sorry.")
+    return [bench.run(lambda _, a=a: model_call(tracer, a)).experiment_id for a in answers]
+
+
+@pytest.mark.parametrize(("mode", "revision"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
+def test_the_official_client_calls_every_tool(server, api, traced, experiments, mode, revision):
+    traced.send(order_lookup("fine").spans + failed_refund().spans)
+    with connected(server, api.login.token, mode) as session:
+        assert session.client.protocol_version == revision
+        check_runs(session, traced.agent)
+        check_experiments(session, traced.agent, *experiments)
+        tools = session.tools()
+        assert session.called == {tool.name for tool in tools}
+        assert all(tool.annotations.read_only_hint and tool.description for tool in tools)
+
+
+def ids(page):
+    return [run["run_id"] for run in page["runs"]]
+
+
+def check_runs(session, agent):
+    assert agent in [a["ref"] for page in session.pages("list_agents") for a in page["agents"]]
+    assert ids(session.call("list_runs", agent=agent, source="app")) == [FAILED, "fine"]
+    window = {"since": "2027-01-01", "until": "2027-01-02"}
+    assert ids(session.call("list_runs", agent=agent, **window)) == ["fine"]
+    assert ids(session.call("search_runs", agent=agent, q="kettle")) == [FAILED]
+
+    usage = session.call("get_usage", agent=agent, by="tool", source="app")
+    errors = {row["key"]: row["tool_errors"] for row in usage["rows"]}
+    assert (errors, usage["totals"]["runs"]) == ({"get_order": 0, "refund": 1}, 2)
+
+    page = session.call("get_trajectory", agent=agent, run_id="fine")
+    assert 'calls get_order({"id":"A-1"})\n    get_order returns: shipped' in page["transcript"]
+    assert page["cut"] is None
+
+
+def check_experiments(session, agent, base, new):
+    listed = session.call("list_experiments", agent=agent)["experiments"]
+    assert [(e["experiment_id"], e["pass_rate"]["value"]) for e in listed] == [
+        (new, 1),
+        (base, 0.5),
+    ]
+    scorecard = session.call("get_experiment", experiment_id=base)
+    assert scorecard["url"] == f"http://evalkit.example.com/experiments/{base}"
+    assert [(e["name"], e["failed"]) for e in scorecard["evaluators"]] == [("contains", 1)]
+    assert session.call("list_case_scores", experiment_id=base)["total"] == 2
+    (run,) = session.call("list_case_scores", experiment_id=base, outcomes=["failed"])["runs"]
+    assert (run["case_id"], run["scores"]["contains"]["passed"]) == ("sorry", False)
+
+
+def test_a_user_without_access_learns_nothing_of_anothers_runs(server, team, traced, experiments):
+    traced.send(failed_refund().spans)
+    real = {"agent": traced.agent, "run_id": FAILED, "q": "kettle", "path": "notes.txt"}
+    unreal = {"agent": "absent@admin", "run_id": "absent", "q": "absent", "path": "absent"}
+    by_experiment = dict.fromkeys(("experiment_id", "base_id", "new_id"), experiments[0])
+    with connected(server, team.stranger.token) as session:
+        assert session.call("list_experiments")["experiments"] == []
+        assert traced.agent not in str(session.call("list_agents"))
+        for tool in session.tools():
+            if names := tool.input_schema.get("required"):
+                said = {
+                    session.error(tool.name, **{n: (given | by_experiment)[n] for n in names})
+                    for given in (real, unreal)
+                }
+                assert said == {'"admin" is the personal workspace of another user'}, tool.name
+
+
+@one_database
+def test_long_lists_come_in_pages_that_say_so(session, traced):
+    traces = [Trace(NEW_YEAR + number * SECOND) for number in range(40)]
+    for number, trace in enumerate(traces):
+        trace.agent(f"run-{number}", "長い" * 900, "Yes. " * 300)
+    traced.send([trace.spans[0] for trace in traces])
+    pages = list(session.pages("list_runs", agent=traced.agent, limit=200))
+    assert [id for page in pages for id in ids(page)] == [f"run-{n}" for n in range(39, -1, -1)]
+    assert pages[0]["cut"] == (
+        "Long values were shortened where they say so. "
+        f"There are more runs: call again with offset={len(pages[0]['runs'])}."
+    )
+
+
+@one_database
+def test_a_long_trajectory_is_shortened_openly_and_can_be_read_whole(session, traced):
+    trace, report = Trace(), " ".join(map(str, range(20_000)))
+    trace.tool("read_report", {"id": 2**70}, report, trace.agent("long", "Read it", "Done"))
+    traced.send(trace.spans)
+    run = {"agent": traced.agent, "run_id": "long"}
+    short = session.call("get_trajectory", **run)
+    assert "characters left out" in short["transcript"] and "width=0" in short["cut"]
+    whole = "".join(page["transcript"] for page in session.pages("get_trajectory", **run, width=0))
+    assert report in whole and str(2**70) in whole
+
+
+@one_database
+def test_wrong_arguments_are_explained_and_loose_ones_accepted(session, agent):
+    assert 'unknown argument "sinse"' in session.error("list_runs", agent=agent, sinse="2027")
+    assert "missing required field `agent`" in session.error("list_runs")
+    assert "<= 200 - at `$.limit`" in session.error("list_runs", agent=agent, limit=1000)
+    assert "since" in session.error("list_runs", agent=agent, since="whenever")
+    assert 'unknown tool "delete_agent"' in session.error("delete_agent", agent=agent)
+    assert session.call("list_runs", agent=agent, since=None, limit="5")["runs"] == []
+
+
+@one_database
+def test_only_a_login_token_and_no_foreign_page_gets_in(server, api, traced):
+    assert post(server, api.login.token).status_code == 200
+    assert post(server, api.login.token, origin="https://another.example.com").status_code == 403
+    assert post(server, None).headers["www-authenticate"] == 'Bearer realm="mcp"'
+    assert post(server, "not.a.login").status_code == 401
+    refused = post(server, traced.token)
+    assert refused.status_code == 403
+    assert "an agent token can only export spans" in refused.json()["detail"]
