@@ -16,6 +16,7 @@ def main() -> None:
     from evalkit.collector.ingest.admission import THREADS
     from evalkit.collector.ingest.assembler import Assembler
     from evalkit.collector.ingest.grpc_port import GrpcPort
+    from evalkit.collector.ingest.packers import Packers
     from evalkit.collector.ingest.receiver import CollectorService
     from evalkit.collector.ingest.refusals import Refusals
     from evalkit.collector.ingest.upkeep import Upkeep
@@ -38,7 +39,9 @@ def main() -> None:
         mappings, refusals = AgentMappings(), Refusals(database)
         assembler = Assembler(database, mappings)
         stack.callback(Upkeep(database, assembler, refusals).stop)
-        collector = CollectorService(database, mappings, assembler, refusals)
+        packers = Packers()
+        stack.callback(packers.stop)
+        collector = CollectorService(database, mappings, assembler, refusals, packers)
         services = {collector_pb2.DESCRIPTOR.services_by_name["CollectorService"]: collector}
         host = Host(services, partial(authenticate, database), settings.internal_secret, THREADS)
         stack.callback(host.stop, GRACE_SECONDS)

@@ -17,6 +17,9 @@ from google.rpc.error_details_pb2 import RetryInfo
 from sqlalchemy import update
 
 from evalkit.collector.ingest import admission
+from evalkit.collector.ingest.packers import Packers
+from evalkit.collector.ingest.packing import Job, pack_export
+from evalkit.domain.errors import Invalid, Unavailable
 from evalkit.storage.tables.sessions import chunks
 from tests.support.server import EVALKIT, Server, clean_environment, eventually
 from tests.support.spans import Traced, export_of, grpc_export, order_lookup
@@ -171,3 +174,27 @@ def serve(folder, *flags, **environment):
     command += ["--http-port", "0", "--grpc-port", "0", *flags]
     env = clean_environment() | environment
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+
+
+def test_large_exports_are_packed_elsewhere_alike_and_outlive_a_packer():
+    job = Job(b'{"extends": "auto"}', logs=False, json=False)
+    body = export_of([span for n in range(40) for span in order_lookup(f"run-{n}").spans])
+    packers = Packers(processes=1)
+
+    def stored(packed):
+        return [(c.trace_id, c.packed_digest, c.spans, len(c.digest.spans)) for c in packed.chunks]
+
+    assert stored(packers.pack(job, body)) == stored(pack_export(job, body))
+    with pytest.raises(Invalid, match="not an OTLP ExportTraceServiceRequest"):
+        packers.pack(job, body[:-1])
+
+    [process] = packers._processes
+    process.popen.kill()
+    refused = 0
+    for _ in range(6):
+        try:
+            assert len(packers.pack(job, body).chunks) == 40
+        except Unavailable:
+            refused += 1
+    packers.stop()
+    assert 0 < refused <= len(process.lines)

@@ -37,7 +37,7 @@ class Contents(NamedTuple):
     logs: list[Log]
 
 
-class Chunk(msgspec.Struct, eq=False, gc=False):
+class Chunk(msgspec.Struct, array_like=True, eq=False, gc=False):
     trace_id: bytes
     stamp: int
     digest: Digest

@@ -3,16 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from sqlalchemy import Connection, bindparam, select
 
 from evalkit.collector.agent_mappings import AgentMappings
-from evalkit.collector.chunks import Contents, distinct, pack
 from evalkit.collector.ingest.admission import Admission
 from evalkit.collector.ingest.assembler import Assembler
+from evalkit.collector.ingest.packers import Packers
+from evalkit.collector.ingest.packing import Job
 from evalkit.collector.ingest.refusals import NO_AGENT, Refusals
-from evalkit.collector.otlp import json_format, records
 from evalkit.collector.otlp.inflate import TOO_LARGE, inflate
 from evalkit.domain.errors import EvalkitError, Forbidden, Invalid, TooLarge
 from evalkit.domain.names import Ref
@@ -24,7 +22,6 @@ from evalkit.storage.database import Database, Record, run_prepared
 from evalkit.storage.tables.agents import agents
 
 _AGENT = access.AGENTS.where(agents.c.id == bindparam("id"))
-_NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
 
 _BAD_SPANS = "a span needs a trace id of 16 bytes and a span id of 8, neither of them all zero"
 _BAD_LOGS = "evalkit keeps only log records that were written inside a span"
@@ -47,12 +44,18 @@ class Sender(NamedTuple):
 
 class CollectorService:
     def __init__(
-        self, database: Database, mappings: AgentMappings, assembler: Assembler, refusals: Refusals
+        self,
+        database: Database,
+        mappings: AgentMappings,
+        assembler: Assembler,
+        refusals: Refusals,
+        packers: Packers,
     ) -> None:
         self._database = database
         self._mappings = mappings
         self._assembler = assembler
         self._refusals = refusals
+        self._packers = packers
         self._admission = Admission()
 
     def check_ready(self, request: Empty) -> Empty:
@@ -84,20 +87,16 @@ class CollectorService:
                     raise Forbidden(f"{ref} is archived; run `evalkit agents restore {ref}`")
                 body = read_body()
                 with self._admission.room_for(len(body)):
-                    if json:
-                        schema = ExportLogsServiceRequest if logs else ExportTraceServiceRequest
-                        body = json_format.to_protobuf(schema, body)
-                    shares, rejected = _log_shares(body) if logs else _span_shares(body)
-                    chunks = pack(shares, mapping)
-                    del shares, body
-                    if chunks:
-                        self._assembler.append(agent_id, chunks)
+                    packed = self._packers.pack(Job(mapping.text, logs, json), body)
+                    del body
+                    if packed.chunks:
+                        self._assembler.append(agent_id, packed.chunks)
         except EvalkitError as error:
             # Every user sees refusals that have no agent, so those must name nothing.
             message = str(error) if agent_id else ""
             self._refusals.note(agent_id, _CAUSES.get(error.status, "failed"), message)
             raise
-        if not rejected:
+        if not (rejected := packed.rejected):
             return pb.ExportResponse()
         cause, reason = ("logs outside a span", _BAD_LOGS) if logs else ("invalid ids", _BAD_SPANS)
         self._refusals.note(agent_id, cause, reason, rejected)
@@ -119,28 +118,3 @@ def _destination(connection: Connection, sender: Sender) -> Record:
             "mint one for that agent with `evalkit tokens create`"
         )
     return agent
-
-
-def _span_shares(body: bytes) -> tuple[list[Contents], int]:
-    spans = records.read_spans(body)
-    records.mask_spans(spans)
-    by_trace, rejected = _by_trace(spans)
-    return [Contents(trace_id, distinct(some), []) for trace_id, some in by_trace.items()], rejected
-
-
-def _log_shares(body: bytes) -> tuple[list[Contents], int]:
-    logs = records.read_logs(body)
-    records.mask_logs(logs)
-    by_trace, rejected = _by_trace(logs)
-    return [Contents(trace_id, [], some) for trace_id, some in by_trace.items()], rejected
-
-
-def _by_trace(sent: list[records.R]) -> tuple[dict[bytes, list[records.R]], int]:
-    """The records that have valid ids, and the number that do not."""
-    by_trace: dict[bytes, list[records.R]] = {}
-    for record in sent:
-        span_id = record.otlp.span_id
-        valid = len(span_id) == 8 and span_id != _NO_SPAN
-        by_trace.setdefault(record.otlp.trace_id if valid else b"", []).append(record)
-    invalid = [trace_id for trace_id in by_trace if len(trace_id) != 16 or trace_id == _NO_TRACE]
-    return by_trace, sum(len(by_trace.pop(trace_id)) for trace_id in invalid)

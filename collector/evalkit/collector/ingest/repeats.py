@@ -21,7 +21,7 @@ _DISTINCTIVE_IDS = range(16, 200)
 
 def call_lines(spans: list[Facts]) -> str:
     lines = {
-        f"{span.call_id} {span.completion_tokens}"
+        f"{span.call_id[-12:]} {span.completion_tokens}"
         for span in spans
         if span.kind == MODEL and len(span.call_id) in _DISTINCTIVE_IDS
     }

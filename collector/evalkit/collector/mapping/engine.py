@@ -155,6 +155,7 @@ def _meets(rule: Rule, values: dict[str, str | None]) -> bool:
 
 class Mapping:
     def __init__(self, text: bytes) -> None:
+        self.text = text
         self.document = document.resolve(text)
         self.stamp = zlib.crc32(msgspec.json.encode([ENGINE_VERSION, self.document]))
         """Digests carry it, so that those made by other rules or another engine are known."""
