@@ -1,7 +1,6 @@
 """Serves internal services on a private port."""
 
 import hmac
-import re
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -11,7 +10,7 @@ from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 
 from evalkit.domain.errors import Forbidden
 from evalkit.rpc import status
-from evalkit.rpc.catalog import access_of
+from evalkit.rpc.catalog import access_of, handler_name
 from evalkit.rpc.channel import (
     CHANNEL_OPTIONS,
     GO_AHEAD,
@@ -58,7 +57,7 @@ class Host:
         self._server.stop(grace).wait()
 
     def _handler(self, method: MethodDescriptor, service: object) -> Any:
-        serve = getattr(service, re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower())
+        serve = getattr(service, handler_name(method))
         access = access_of(method)
 
         def start(request: Any, context: grpc.ServicerContext) -> Any:

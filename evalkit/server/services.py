@@ -9,6 +9,7 @@ from evalkit.collector.queries.service import SessionService
 from evalkit.collector.queries.traces import TraceService
 from evalkit.rpc.v1 import (
     accounts_pb2,
+    admin_pb2,
     agents_pb2,
     comparisons_pb2,
     datasets_pb2,
@@ -27,6 +28,7 @@ from evalkit.rpc.v1 import (
 from evalkit.server.settings import Settings
 from evalkit.services.agent_tokens import TokenService
 from evalkit.services.agents import AgentService
+from evalkit.services.audit import AuditService, audit_calls
 from evalkit.services.case_pages import CaseService
 from evalkit.services.comparisons import ComparisonService
 from evalkit.services.datasets import DatasetService
@@ -41,6 +43,7 @@ from evalkit.services.remote_evaluators import RemoteEvaluatorService
 from evalkit.services.results import ResultService
 from evalkit.services.review import ReviewService
 from evalkit.services.scoring_keys import ScoringService
+from evalkit.services.service_tokens import ServiceTokenService
 from evalkit.services.sync import SyncService
 from evalkit.services.users import UserService
 from evalkit.services.verdicts import VerdictService
@@ -70,6 +73,8 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
         (judges_pb2, JudgeService(database, keys)),
         (judges_pb2, VerdictService(database)),
         (scoring_pb2, ScoringService(database, keys)),
+        (admin_pb2, AuditService(database)),
+        (admin_pb2, ServiceTokenService(database)),
         (accounts_pb2, UserService(database)),
         (accounts_pb2, WorkspaceService(database)),
         (remote_evaluators_pb2, RemoteEvaluatorService(database, keys)),
@@ -77,7 +82,10 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
         (review_pb2, ReviewService(database)),
         (review_pb2, CaseService(database)),
     ]
-    return {
+    services: dict[ServiceDescriptor, object] = {
         contract.DESCRIPTOR.services_by_name[type(service).__name__]: service
         for contract, service in built
     }
+    for descriptor, service in services.items():
+        audit_calls(database, descriptor, service)
+    return services

@@ -25,8 +25,9 @@ _AGENT = AGENTS.where(
 
 
 def roles_in(connection: Connection, caller: Caller, workspace: Record) -> set[str]:
-    """Admins and a personal workspace's owner hold every role but reviewer."""
-    roles = {VIEWER, WRITER} if caller.admin or workspace.owner_id == caller.user_id else set()
+    """Admins, an owner and the workspace's service tokens hold every role but reviewer."""
+    own = workspace.owner_id == caller.user_id or workspace.id == caller.workspace_id
+    roles = {VIEWER, WRITER} if caller.admin or own else set()
     if workspace.owner_id is None:
         roles.update(
             connection.scalars(_ROLES, {"workspace": workspace.id, "user": caller.user_id})
@@ -37,7 +38,7 @@ def roles_in(connection: Connection, caller: Caller, workspace: Record) -> set[s
 def find_workspace(connection: Connection, caller: Caller, name: str, *roles: str) -> Record:
     """The workspace, if the caller holds one of `roles` there. No name means the caller's own.
 
-    With no roles, any shared workspace is open, but still nobody else's personal one.
+    With no roles, any shared workspace is open to a user, but nobody else's personal one.
     """
     name = name or caller.username
     workspace = connection.execute(_WORKSPACE, {"name": name}).first()
@@ -46,6 +47,10 @@ def find_workspace(connection: Connection, caller: Caller, name: str, *roles: st
     held = roles_in(connection, caller, workspace)
     if workspace.owner_id is not None and not held:
         raise Forbidden(f'"{name}" is the personal workspace of another user')
+    if caller.workspace_id is not None and not held:
+        raise Forbidden(f'this service token is not for "{name}"; see `evalkit workspaces list`')
+    if caller.workspace_id is not None and roles and held.isdisjoint(roles):
+        raise Forbidden(f"a service token cannot be a {roles[0]}; log in as a user who is one")
     if roles and held.isdisjoint(roles):
         raise Forbidden(
             f'you need the {" or ".join(roles)} role in "{name}"; an admin can run '
@@ -58,8 +63,18 @@ def readable_by(caller: Caller) -> ColumnElement[bool]:
     """A condition on `workspaces`: those in which the caller holds any role."""
     if caller.admin:
         return true()
+    if caller.workspace_id is not None:
+        return open_to(caller)
     joined = select(members.c.workspace_id).where(members.c.user_id == caller.user_id)
     return or_(workspaces.c.owner_id == caller.user_id, workspaces.c.id.in_(joined))
+
+
+def open_to(caller: Caller) -> ColumnElement[bool]:
+    """A condition on `workspaces`: the caller's own, and the shared ones whose cases they read."""
+    own = workspaces.c.owner_id == caller.user_id
+    if caller.workspace_id is not None:
+        return or_(own, workspaces.c.id == caller.workspace_id)
+    return or_(own, workspaces.c.owner_id.is_(None))
 
 
 def listed_in(connection: Connection, caller: Caller, name: str) -> ColumnElement[bool]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import Select, delete, select
 
-from evalkit.domain.errors import Invalid, NotFound
+from evalkit.domain.errors import Forbidden, Invalid, NotFound
 from evalkit.rpc.v1 import agents_pb2 as pb
 from evalkit.services import access
 from evalkit.services.callers import Caller, mint
@@ -20,6 +20,8 @@ class TokenService:
         self._database = database
 
     def create_token(self, request: pb.CreateTokenRequest, caller: Caller) -> pb.AgentToken:
+        if caller.workspace_id is not None:
+            raise Forbidden("a service token cannot mint tokens, since they would outlive it")
         if len(request.name) > _MAX_NAME:
             raise Invalid(f"a token's name may have {_MAX_NAME} characters at most")
         with self._database.write() as connection:

@@ -20,6 +20,8 @@ class Caller(NamedTuple):
     expires_at: int | None
     agent_id: int | None
     """Set for an agent token, which can only export to that agent."""
+    workspace_id: int | None = None
+    """Set for a service token: the one shared workspace that is open to it."""
 
 
 SERVER = Caller(user_id=0, username="the server", admin=True, expires_at=None, agent_id=None)
@@ -38,6 +40,7 @@ _WRITES_TO_AGENT = (
 )
 _CALLER = (
     select(users.c.id, users.c.username, users.c.admin, tokens.c.expires_at, tokens.c.agent_id)
+    .add_columns(users.c.service_workspace_id)
     .add_columns(or_(tokens.c.agent_id.is_(None), users.c.admin, _WRITES_TO_AGENT))
     .join_from(tokens, users)
     .where(tokens.c.hash == bindparam("hash"), users.c.disabled_at.is_(None))
@@ -72,8 +75,8 @@ def identify(connection: Connection, token: str) -> Caller:
             "the token is unknown or was revoked; run `evalkit login`, "
             "or `evalkit tokens create` for an exporter"
         )
-    user_id, username, admin, expires_at, agent_id, entitled = rows[0]
-    caller = Caller(user_id, username, bool(admin), expires_at, agent_id)
+    user_id, username, admin, expires_at, agent_id, workspace_id, entitled = rows[0]
+    caller = Caller(user_id, username, bool(admin), expires_at, agent_id, workspace_id)
     if not entitled:
         raise Forbidden(
             f'"{caller.username}", who minted this token, is no longer a writer in the agent\'s '

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, func, or_, select
+from sqlalchemy import Connection, func, select
 
 from evalkit.domain import jsontext, review
 from evalkit.domain.errors import Conflict
@@ -57,8 +57,7 @@ class DatasetService:
                 found = access.find_workspace(connection, caller, request.workspace)
                 place = workspaces.c.id == found.id
             else:
-                owner = workspaces.c.owner_id
-                place = or_(owner.is_(None), owner == caller.user_id)
+                place = access.open_to(caller)
             query = _SUMMARIES.where(place).order_by(workspaces.c.name, datasets.c.name)
             return pb.ListDatasetsResponse(datasets=map(_message, connection.execute(query)))
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from sqlalchemy import Connection, or_, select
+from sqlalchemy import Connection, select
 
 from evalkit.domain.errors import Conflict
-from evalkit.services import cases
+from evalkit.services import access, cases
 from evalkit.services.callers import Caller
 from evalkit.storage.database import Database
 from evalkit.storage.tables.datasets import fixtures
@@ -16,8 +16,7 @@ def readable_sizes(connection: Connection, caller: Caller, hashes: Iterable[str]
     """The size of each of these that the server holds and the caller may read."""
     query = select(fixtures.c.sha256, fixtures.c.size)
     if not caller.admin:
-        owner = workspaces.c.owner_id
-        query = query.join(workspaces).where(or_(owner.is_(None), owner == caller.user_id))
+        query = query.join(workspaces).where(access.open_to(caller))
     return {
         sha256: size
         for some in cases.batches(hashes)

@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from functools import cache
+from typing import Any
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
@@ -20,6 +21,8 @@ from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.identity import tokens, users, workspaces
 
 ADMIN = "admin"
+PEOPLE = select(users).filter_by(service_workspace_id=None)
+"""Users, without the accounts behind service tokens."""
 
 _LENT_LIFETIME = 600 * SECOND
 
@@ -87,7 +90,7 @@ def verify(database: Database, username: str, password: str) -> Record | None:
 
 
 def _active_user(connection: Connection, username: str) -> Record | None:
-    return connection.execute(select(users).filter_by(username=username, disabled_at=None)).first()
+    return connection.execute(PEOPLE.filter_by(username=username, disabled_at=None)).first()
 
 
 @cache
@@ -108,15 +111,16 @@ def ensure_admin(database: Database, password: str | None) -> str | None:
     return None
 
 
-def add_user(connection: Connection, username: str, password_hash: str, admin: bool) -> None:
+def add_user(connection: Connection, username: str, password_hash: str, **columns: Any) -> int:
     """Every user comes with a personal workspace of the same name."""
     now = time.time_ns()
-    user_id = connection.scalar(
+    user_id: int = connection.execute(
         insert(users)
-        .values(username=username, password_hash=password_hash, admin=admin, created_at=now)
+        .values(username=username, password_hash=password_hash, created_at=now, **columns)
         .returning(users.c.id)
-    )
+    ).scalar_one()
     connection.execute(insert(workspaces).values(name=username, owner_id=user_id, created_at=now))
+    return user_id
 
 
 def set_password(connection: Connection, user_id: int, password_hash: str) -> None:

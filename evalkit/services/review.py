@@ -52,7 +52,7 @@ class ReviewService:
     def list_review_queue(
         self, request: pb.ListReviewQueueRequest, caller: Caller
     ) -> pb.ListReviewQueueResponse:
-        query = _QUEUE
+        query = _QUEUE.where(access.open_to(caller))
         if request.mine:
             reviewer = review_events.c.reviewer
             mine = select(members.c.workspace_id).filter_by(

@@ -72,8 +72,10 @@ class SyncService:
 
 
 def _author(actor: str, caller: Caller) -> Author:
-    if actor and not caller.admin:
-        raise Forbidden("only an admin may name another author; leave out --actor")
+    if actor and not caller.admin and caller.workspace_id is None:
+        raise Forbidden(
+            "only an admin or a service token may name another author; leave out --actor"
+        )
     if actor and (fault := label_fault(actor, "the actor")):
         raise Invalid(fault)
     return Author(caller.user_id, actor or caller.username)

@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, update
 
 from evalkit.domain.errors import Conflict, Forbidden, Invalid, NotFound
 from evalkit.rpc.v1 import accounts_pb2 as pb
@@ -20,22 +20,22 @@ class UserService:
         self._database = database
 
     def create_user(self, request: pb.CreateUserRequest, caller: Caller) -> pb.User:
-        password_hash = _hash_of_new(request.password)
+        password_hash = hash_of_new(request.password)
         with self._database.write("users") as connection:
             access.check_free_name(connection, request.username, "user")
-            identity.add_user(connection, request.username, password_hash, request.admin)
+            identity.add_user(connection, request.username, password_hash, admin=request.admin)
             return _message(find_user(connection, request.username))
 
     def list_users(self, request: Empty, caller: Caller) -> pb.ListUsersResponse:
         with self._database.read() as connection:
-            rows = connection.execute(select(users).order_by(users.c.username))
+            rows = connection.execute(identity.PEOPLE.order_by(users.c.username))
             return pb.ListUsersResponse(users=map(_message, rows))
 
     def set_password(self, request: pb.SetPasswordRequest, caller: Caller) -> pb.User:
         name = request.username
         if not caller.admin and name != caller.username:
             raise Forbidden("only an admin may set another user's password")
-        password_hash = _hash_of_new(request.password)
+        password_hash = hash_of_new(request.password)
         if not (caller.admin or identity.verify(self._database, name, request.current_password)):
             raise Forbidden("the current password is wrong")
         with self._database.write(throttle.lock_for(name)) as connection:
@@ -59,13 +59,13 @@ class UserService:
 
 
 def find_user(connection: Connection, username: str) -> Record:
-    user = connection.execute(select(users).filter_by(username=username)).first()
+    user = connection.execute(identity.PEOPLE.filter_by(username=username)).first()
     if user is None:
         raise NotFound(f'there is no user "{username}"; see `evalkit users list`')
     return user
 
 
-def _hash_of_new(password: str) -> str:
+def hash_of_new(password: str) -> str:
     if len(password) not in _PASSWORD_LENGTHS:
         lengths = _PASSWORD_LENGTHS
         raise Invalid(f"a password needs from {lengths[0]} to {lengths[-1]:,} characters")

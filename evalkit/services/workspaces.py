@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import Connection, delete, insert, or_, select
+from sqlalchemy import Connection, delete, insert, select
 
 from evalkit.domain.errors import Conflict, Invalid
 from evalkit.domain.names import check_choice
@@ -28,7 +28,7 @@ class WorkspaceService:
 
     def list_workspaces(self, request: Empty, caller: Caller) -> pb.ListWorkspacesResponse:
         owner = workspaces.c.owner_id
-        query = select(workspaces).where(or_(owner.is_(None), owner == caller.user_id))
+        query = select(workspaces).where(access.open_to(caller))
         with self._database.read() as connection:
             linked = links.links(connection)
             rows = connection.execute(query.order_by(owner.is_(None), workspaces.c.name)).all()

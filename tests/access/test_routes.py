@@ -15,7 +15,7 @@ from tests.support.server import unique
 from tests.support.team import PASSWORD, new_user
 
 ADMIN = {"admin"}
-WRITERS = ADMIN | {"writer"}
+WRITERS = ADMIN | {"writer", "service token"}
 REVIEWERS = {"reviewer"}
 RUNNERS = WRITERS | REVIEWERS
 MEMBERS = RUNNERS | {"viewer"}
@@ -63,6 +63,10 @@ ROUTES = [
     Row("POST /api/workspaces/{workspace}/members", ADMIN, {"username": "{username}", "roles": ["viewer"]}),
     Row("DELETE /api/workspaces/{workspace}/members/{username}", ADMIN),
     Row("PUT /api/workspaces/{workspace}/promote-to", ADMIN),
+    Row("POST /api/service-tokens", ADMIN, IN_WORKSPACE | {"name": "{new}"}),
+    Row("GET /api/service-tokens", ADMIN),
+    Row("DELETE /api/service-tokens/{id}", ADMIN, status=404),
+    Row("GET /api/audit", ADMIN),
 
     Row("POST /api/agents", WRITERS, IN_WORKSPACE | {"name": "{new}"}),
     Row("GET /api/agents", MEMBERS, IN_WORKSPACE),
@@ -71,7 +75,7 @@ ROUTES = [
     Row("GET /api/agents/{agent}/capabilities", MEMBERS, status=409),
     Row("POST /api/agents/{agent}/archive", WRITERS),
     Row("POST /api/agents/{agent}/restore", WRITERS),
-    Row("POST /api/agents/{agent}/tokens", WRITERS),
+    Row("POST /api/agents/{agent}/tokens", WRITERS - {"service token"}),
     Row("GET /api/tokens", MEMBERS, {"agent": "{agent}"}),
     Row("DELETE /api/tokens/{id}", USERS, status=404),
 
@@ -184,6 +188,11 @@ def populate(owner, workspace):
     }
 
 
+def service_token(admin, workspace):
+    wanted = {"name": unique("ci"), "workspace": workspace}
+    return admin.post("/api/service-tokens", wanted)["token"]
+
+
 @pytest.fixture
 def call(server):
     def send(row, names, token):
@@ -221,7 +230,8 @@ def test_each_kind_of_caller_may_do_what_the_table_says(server, team, dev, call)
     other = new_user(server)
     comment = other.post(f"/api/datasets/{names['dataset']}/cases/late/comments", {"text": "Hm"})
     names |= {"username": other.username, "id": str(comment["id"])}
-    tokens = {kind: getattr(team, kind).login.token for kind in USERS} | {"nobody": None}
+    tokens = {kind: getattr(team, kind).login.token for kind in USERS - {"service token"}}
+    tokens |= {"nobody": None, "service token": service_token(team.admin, dev)}
     tokens["agent token"] = team.writer.post(f"/api/agents/{names['agent']}/tokens")["token"]
     wrong = []
     for row in ROUTES:
@@ -233,9 +243,13 @@ def test_each_kind_of_caller_may_do_what_the_table_says(server, team, dev, call)
     assert not wrong, "\n".join(wrong)
 
 
-def test_nothing_in_a_personal_workspace_is_open_to_another_user(team, call):
-    names = populate(team.writer, team.writer.username)
+@pytest.mark.parametrize("outsider", ["another user", "another workspace's service token"])
+def test_nothing_in_a_closed_workspace_is_open_to(outsider, team, dev, call):
+    if outsider == "another user":
+        names, token = populate(team.writer, team.writer.username), team.reviewer.token
+    else:
+        names, token = populate(team.admin, team.workspace()), service_token(team.admin, dev)
     placed = re.compile(r"\{(workspace|agent|evaluator|dataset|experiment_id)\}")
     rows = [row for row in ROUTES if placed.search(f"{row.route} {row.send}")]
-    statuses = {row.route: call(row, names, team.reviewer.token).status_code for row in rows}
+    statuses = {row.route: call(row, names, token).status_code for row in rows}
     assert statuses == dict.fromkeys(statuses, 403)

@@ -75,7 +75,7 @@ def test_a_pruned_case_keeps_its_history_and_the_changelog_names_the_actor(cli, 
     write_cases("finance/a.yaml", b="two")
     as_writer = {"token": team.writer.token}
     assert cli.error("sync", "finance", "--workspace", dev, "--actor", "x", **as_writer) == (
-        "only an admin may name another author; leave out --actor"
+        "only an admin or a service token may name another author; leave out --actor"
     )
     cli.text("sync", "finance", "--workspace", dev, **as_writer)
     assert cli.json("review", "show", f"finance@{dev}", "a")["case"] is None

@@ -67,5 +67,5 @@ def whoami() -> None:
     with connect() as api:
         me = {"url": api.url} | api.get("/api/whoami")
     user = me["username"] + (" (admin)" if me["admin"] else "")
-    expires = output.when(me["expires_at"])
+    expires = output.when(me["expires_at"]) if me["expires_at"] else "never"
     output.result(me, output.fields({"Server": me["url"], "User": user, "Expires": expires}))

@@ -7,6 +7,7 @@ import typer
 
 from evalkit.cli import (
     agents,
+    audit,
     datasets,
     experiments,
     judges,
@@ -15,6 +16,7 @@ from evalkit.cli import (
     remote_evaluators,
     review,
     serve,
+    service_tokens,
     sync,
     tokens,
     traces,
@@ -43,6 +45,8 @@ app.add_typer(datasets.app, name="datasets")
 app.add_typer(review.app, name="review")
 app.add_typer(workspaces.app, name="workspaces")
 app.add_typer(users.app, name="users")
+app.add_typer(service_tokens.app, name="service-tokens")
+app.add_typer(audit.app)
 
 
 def _print_version(wanted: bool) -> None:

@@ -33,7 +33,8 @@ def sync(
     targets: Targets = None,
     workspace: Workspace = None,
     actor: Annotated[
-        str | None, typer.Option(help="The author for the changelog. Admins only.")
+        str | None,
+        typer.Option(help="The author for the changelog. Admins and service tokens only."),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
     allow_empty: Annotated[

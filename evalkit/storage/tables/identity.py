@@ -11,6 +11,7 @@ users = Table(
     Column("admin", Boolean, nullable=False),
     Column("created_at", Time, nullable=False),
     Column("disabled_at", Time),
+    Column("service_workspace_id", Id),  # set for the account behind service tokens
 )
 
 workspaces = Table(
