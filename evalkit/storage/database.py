@@ -272,3 +272,10 @@ def _type_names(engine: Engine, table: Table, columns: tuple[str, ...]) -> list[
 
 def _quoted(columns: Sequence[str]) -> str:
     return ",".join(f'"{name}"' for name in columns)
+
+
+def skip_compression(connection: Connection, table: str, *columns: str) -> None:
+    """For migrations: PostgreSQL would otherwise try to compress what is compressed already."""
+    if connection.dialect.name == "postgresql":
+        changes = ", ".join(f"ALTER {column} SET STORAGE EXTERNAL" for column in columns)
+        connection.exec_driver_sql(f"ALTER TABLE {table} {changes}")

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from evalkit.storage.database import skip_compression
+
 revision = "0004"
 down_revision = "0003"
 
@@ -27,6 +29,7 @@ def upgrade() -> None:
         sa.Column("logs", sa.LargeBinary(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("chunks_pkey")),
     )
+    skip_compression(op.get_bind(), "chunks", "digest", "spans", "logs")
     with op.batch_alter_table("chunks", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("chunks_trace_id_idx"), ["trace_id"], unique=False)
         batch_op.create_index(
