@@ -20,6 +20,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from evalkit.collector.otlp import json_format
+from evalkit.rpc.v1.wire_pb2 import SlicedExport
 from tests.support.spans import Trace, export_of, grpc_export, order_lookup
 
 LIMIT = 64 << 20
@@ -121,10 +122,7 @@ def test_an_empty_export_succeeds(server, traced):
 
 
 def test_undecodable_input_is_refused_and_harms_nothing(server, traced):
-    message = (
-        "the body is not an OTLP ExportTraceServiceRequest in protobuf; "
-        "check the exporter's protocol and compression"
-    )
+    message = "the body is not OTLP in protobuf; check the exporter's protocol and compression"
     whole = export_of(order_lookup("after").spans)
     assert refusal(traced.post(whole[:-9])) == (400, message)
     assert grpc_refusal(server, b"\xff\xff", traced.headers) == ("INVALID_ARGUMENT", message)
@@ -185,6 +183,14 @@ def test_an_export_over_4_mib_is_taken_and_one_over_the_limit_is_not(server, tra
     assert refusal(traced.post(zeros)) == too_large
     code, said = grpc_refusal(server, zeros, traced.headers)
     assert (code, str(LIMIT) in said) == ("RESOURCE_EXHAUSTED", True)
+
+
+def test_an_export_of_too_many_spans_is_refused(traced):
+    crowd = SlicedExport(resources=[{"scopes": [{"records": [b""] * 200_001}]}])
+    assert refusal(traced.post(crowd.SerializeToString())) == (
+        413,
+        "an export may hold 200,000 records at most; lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE",
+    )
 
 
 def test_an_export_needs_a_token_for_its_agent(server, api, traced, cli):

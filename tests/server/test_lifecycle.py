@@ -185,7 +185,7 @@ def test_large_exports_are_packed_elsewhere_alike_and_outlive_a_packer():
         return [(c.trace_id, c.packed_digest, c.spans, len(c.digest.spans)) for c in packed.chunks]
 
     assert stored(packers.pack(job, body)) == stored(pack_export(job, body))
-    with pytest.raises(Invalid, match="not an OTLP ExportTraceServiceRequest"):
+    with pytest.raises(Invalid, match="not OTLP in protobuf"):
         packers.pack(job, body[:-1])
 
     [process] = packers._processes

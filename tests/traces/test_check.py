@@ -110,7 +110,7 @@ def test_refusals_explain_why_nothing_arrives(cli, traced):
         return {("undecodable", True), ("bad token", False)} <= found.keys() and found
 
     found = eventually(refusals)
-    assert "not an OTLP" in found["undecodable", True]
+    assert "not OTLP" in found["undecodable", True]
     assert found["bad token", False] == ""
     text = cli.text("traces", "check", traced.agent)
     assert f"No span has arrived for {traced.agent}." in text

@@ -1,7 +1,7 @@
 """A chunk: some of one trace's spans and log records, compressed, beside their digest."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,7 +14,6 @@ from evalkit.collector.sessions.digest import Digest, read_facts
 
 _WORTH_COMPRESSING = 600
 """A digest of fewer bytes is stored as it is."""
-_FEW = 3
 
 _encode_digest = msgspec.msgpack.Encoder().encode
 _decode_digest = msgspec.msgpack.Decoder(Digest).decode
@@ -48,39 +47,30 @@ class Chunk(msgspec.Struct, array_like=True, eq=False, gc=False):
     logs: bytes | None = None
 
 
-def pack(shares: Sequence[Contents], mapping: Mapping) -> list[Chunk]:
+def pack(share: Contents, mapping: Mapping) -> Chunk:
     """Log records must already be attached to their spans, as `unpack` leaves them."""
-    digests, encoded, plain = [], [], []
-    for _, spans, logs in shares:
-        digests.append(digest := Digest(read_facts(spans, mapping)))
-        if logs:
-            held = {facts.id for facts in digest.spans}
-            digest.awaited = tuple(sorted({log.otlp.span_id for log in logs} - held))
-        encoded.append(_encode_digest(digest))
-        plain += [records.write(spans)] if spans else []
-        plain += [records.write(logs)] if logs else []
-    large = [digest for digest in encoded if len(digest) >= _WORTH_COMPRESSING]
-    shrunk = _each(large, _zstd.light.compress, _zstd.light.multi_compress_to_buffer)
-    packed = _each(plain, _zstd.compressor.compress, _zstd.compressor.multi_compress_to_buffer)
-    return [
-        Chunk(
-            trace_id,
-            mapping.stamp,
-            digest,
-            packed_digest=next(shrunk) if len(as_bytes) >= _WORTH_COMPRESSING else as_bytes,
-            spans=next(packed) if spans else None,
-            logs=next(packed) if logs else None,
-        )
-        for (trace_id, spans, logs), digest, as_bytes in zip(shares, digests, encoded, strict=True)
-    ]
+    trace_id, spans, logs = share
+    digest = Digest(read_facts(spans, mapping))
+    if logs:
+        held = {facts.id for facts in digest.spans}
+        digest.awaited = tuple(sorted({log.otlp.span_id for log in logs} - held))
+    encoded, compress = _encode_digest(digest), _zstd.compressor.compress
+    return Chunk(
+        trace_id,
+        mapping.stamp,
+        digest,
+        packed_digest=encoded
+        if len(encoded) < _WORTH_COMPRESSING
+        else _zstd.light.compress(encoded),
+        spans=compress(records.write(spans)) if spans else None,
+        logs=compress(records.write(logs)) if logs else None,
+    )
 
 
-def unpack_digests(packed: list[bytes]) -> Iterator[Digest]:
-    zstd = _zstd.decompressor
-    frames = [digest for digest in packed if digest.startswith(zstandard.FRAME_HEADER)]
-    plain = _each(frames, zstd.decompress, zstd.multi_decompress_to_buffer)
-    for digest in packed:
-        yield _decode_digest(next(plain) if digest.startswith(zstandard.FRAME_HEADER) else digest)
+def unpack_digest(packed: bytes) -> Digest:
+    if packed.startswith(zstandard.FRAME_HEADER):
+        packed = _zstd.decompressor.decompress(packed)
+    return _decode_digest(packed)
 
 
 def unpack(trace_id: bytes, stored: Iterable[Any]) -> Contents:
@@ -112,13 +102,3 @@ def distinct(spans: list[Span]) -> list[Span]:
 
 def _log_time(log: Log) -> int:
     return log.otlp.time_unix_nano or log.otlp.observed_time_unix_nano
-
-
-def _each(
-    parts: list[bytes], one: Callable[[bytes], bytes], many: Callable[[Any], Any]
-) -> Iterator[bytes]:
-    """`many` is slow to start, but gives up the GIL once and for long enough to be of use."""
-    if len(parts) <= _FEW:
-        return map(one, parts)
-    results = many(parts)
-    return (results[index].tobytes() for index in range(len(parts)))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Executable, Table, bindparam, delete, literal_column, select
 
-from evalkit.collector.chunks import Chunk, Contents, unpack, unpack_digests
+from evalkit.collector.chunks import Chunk, Contents, unpack, unpack_digest
 from evalkit.collector.sessions.digest import Digest
 from evalkit.collector.sessions.summary import Summary
 from evalkit.storage.database import MAX_KEYS, Database, run_prepared
@@ -78,10 +78,8 @@ class Store:
 
     def digests(self, trace_ids: Collection[bytes], stamp: int) -> Iterator[Chunk]:
         """A digest with another stamp may have another format, so it comes back empty."""
-        rows = self._rows(self._sql.digests, trace_ids)
-        current = unpack_digests([digest for _, _, its_stamp, digest in rows if its_stamp == stamp])
-        for chunk_id, trace_id, its_stamp, _ in rows:
-            digest = next(current) if its_stamp == stamp else Digest([])
+        for chunk_id, trace_id, its_stamp, packed in self._rows(self._sql.digests, trace_ids):
+            digest = unpack_digest(packed) if its_stamp == stamp else Digest([])
             yield Chunk(trace_id, its_stamp, digest, chunk_id)
 
     def load_bodies(self, wanted: Iterable[Chunk]) -> None:

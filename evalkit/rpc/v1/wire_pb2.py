@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x65valkit/rpc/v1/wire.proto\x12\x0e\x65valkit.rpc.v1\"A\n\x0cSlicedExport\x12\x31\n\tresources\x18\x01 \x03(\x0b\x32\x1e.evalkit.rpc.v1.SlicedResource\"c\n\x0eSlicedResource\x12\x10\n\x08resource\x18\x01 \x01(\x0c\x12+\n\x06scopes\x18\x02 \x03(\x0b\x32\x1b.evalkit.rpc.v1.SlicedScope\x12\x12\n\nschema_url\x18\x03 \x01(\x0c\"A\n\x0bSlicedScope\x12\r\n\x05scope\x18\x01 \x01(\x0c\x12\x0f\n\x07records\x18\x02 \x03(\x0c\x12\x12\n\nschema_url\x18\x03 \x01(\x0c\"=\n\nKeysExport\x12/\n\tresources\x18\x01 \x03(\x0b\x32\x1c.evalkit.rpc.v1.KeysResource\"9\n\x0cKeysResource\x12)\n\x06scopes\x18\x02 \x03(\x0b\x32\x19.evalkit.rpc.v1.KeysScope\"4\n\tKeysScope\x12\'\n\x05spans\x18\x02 \x03(\x0b\x32\x18.evalkit.rpc.v1.SpanKeys\"\x92\x01\n\x08SpanKeys\x12\x31\n\nattributes\x18\t \x01(\x0b\x32\x1d.evalkit.rpc.v1.AttributeKeys\x12\'\n\x06\x65vents\x18\x0b \x01(\x0b\x32\x17.evalkit.rpc.v1.Present\x12*\n\x06status\x18\x0f \x01(\x0b\x32\x1a.evalkit.rpc.v1.StatusCode\"\t\n\x07Present\"\x1a\n\nStatusCode\x12\x0c\n\x04\x63ode\x18\x03 \x01(\x05\"\x1d\n\rAttributeKeys\x12\x0c\n\x04keys\x18\x01 \x03(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x65valkit/rpc/v1/wire.proto\x12\x0e\x65valkit.rpc.v1\"A\n\x0cSlicedExport\x12\x31\n\tresources\x18\x01 \x03(\x0b\x32\x1e.evalkit.rpc.v1.SlicedResource\"c\n\x0eSlicedResource\x12\x10\n\x08resource\x18\x01 \x01(\x0c\x12+\n\x06scopes\x18\x02 \x03(\x0b\x32\x1b.evalkit.rpc.v1.SlicedScope\x12\x12\n\nschema_url\x18\x03 \x01(\x0c\"A\n\x0bSlicedScope\x12\r\n\x05scope\x18\x01 \x01(\x0c\x12\x0f\n\x07records\x18\x02 \x03(\x0c\x12\x12\n\nschema_url\x18\x03 \x01(\x0c\"4\n\tKeysScope\x12\'\n\x05spans\x18\x02 \x03(\x0b\x32\x18.evalkit.rpc.v1.SpanKeys\"\x92\x01\n\x08SpanKeys\x12\x31\n\nattributes\x18\t \x01(\x0b\x32\x1d.evalkit.rpc.v1.AttributeKeys\x12\'\n\x06\x65vents\x18\x0b \x01(\x0b\x32\x17.evalkit.rpc.v1.Present\x12*\n\x06status\x18\x0f \x01(\x0b\x32\x1a.evalkit.rpc.v1.StatusCode\"\t\n\x07Present\"\x1a\n\nStatusCode\x12\x0c\n\x04\x63ode\x18\x03 \x01(\x05\"\x1d\n\rAttributeKeys\x12\x0c\n\x04keys\x18\x01 \x03(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,18 +37,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SLICEDRESOURCE']._serialized_end=211
   _globals['_SLICEDSCOPE']._serialized_start=213
   _globals['_SLICEDSCOPE']._serialized_end=278
-  _globals['_KEYSEXPORT']._serialized_start=280
-  _globals['_KEYSEXPORT']._serialized_end=341
-  _globals['_KEYSRESOURCE']._serialized_start=343
-  _globals['_KEYSRESOURCE']._serialized_end=400
-  _globals['_KEYSSCOPE']._serialized_start=402
-  _globals['_KEYSSCOPE']._serialized_end=454
-  _globals['_SPANKEYS']._serialized_start=457
-  _globals['_SPANKEYS']._serialized_end=603
-  _globals['_PRESENT']._serialized_start=605
-  _globals['_PRESENT']._serialized_end=614
-  _globals['_STATUSCODE']._serialized_start=616
-  _globals['_STATUSCODE']._serialized_end=642
-  _globals['_ATTRIBUTEKEYS']._serialized_start=644
-  _globals['_ATTRIBUTEKEYS']._serialized_end=673
+  _globals['_KEYSSCOPE']._serialized_start=280
+  _globals['_KEYSSCOPE']._serialized_end=332
+  _globals['_SPANKEYS']._serialized_start=335
+  _globals['_SPANKEYS']._serialized_end=481
+  _globals['_PRESENT']._serialized_start=483
+  _globals['_PRESENT']._serialized_end=492
+  _globals['_STATUSCODE']._serialized_start=494
+  _globals['_STATUSCODE']._serialized_end=520
+  _globals['_ATTRIBUTEKEYS']._serialized_start=522
+  _globals['_ATTRIBUTEKEYS']._serialized_end=551
 # @@protoc_insertion_point(module_scope)

@@ -32,18 +32,6 @@ class SlicedScope(_message.Message):
     schema_url: bytes
     def __init__(self, scope: _Optional[bytes] = ..., records: _Optional[_Iterable[bytes]] = ..., schema_url: _Optional[bytes] = ...) -> None: ...
 
-class KeysExport(_message.Message):
-    __slots__ = ("resources",)
-    RESOURCES_FIELD_NUMBER: _ClassVar[int]
-    resources: _containers.RepeatedCompositeFieldContainer[KeysResource]
-    def __init__(self, resources: _Optional[_Iterable[_Union[KeysResource, _Mapping]]] = ...) -> None: ...
-
-class KeysResource(_message.Message):
-    __slots__ = ("scopes",)
-    SCOPES_FIELD_NUMBER: _ClassVar[int]
-    scopes: _containers.RepeatedCompositeFieldContainer[KeysScope]
-    def __init__(self, scopes: _Optional[_Iterable[_Union[KeysScope, _Mapping]]] = ...) -> None: ...
-
 class KeysScope(_message.Message):
     __slots__ = ("spans",)
     SPANS_FIELD_NUMBER: _ClassVar[int]

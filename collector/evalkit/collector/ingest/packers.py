@@ -24,6 +24,8 @@ _MAX_PROCESSES = 4
 _LINES = 3
 """To each process, so that one export can be on its way while another is packed."""
 
+# Threads that took turns at packing would only push each other out of the cache.
+_one_at_a_time = threading.Lock()
 _encode = msgspec.msgpack.Encoder().encode
 _decode_job = msgspec.msgpack.Decoder(Job).decode
 _decode_reply = msgspec.msgpack.Decoder(Packed | tuple[int, str]).decode
@@ -117,8 +119,10 @@ def _serve(line: socket.socket) -> None:
         try:
             while True:
                 job = _decode_job(_receive(line))
+                body = _receive(line)
                 try:
-                    reply = _encode(pack_export(job, _receive(line)))
+                    with _one_at_a_time:
+                        reply = _encode(pack_export(job, body))
                 except EvalkitError as error:
                     reply = _encode((error.status, str(error)))
                 _send(line, reply)

@@ -8,6 +8,7 @@ from evalkit.collector.chunks import Chunk, Contents, distinct, pack
 from evalkit.collector.mapping.engine import compile_mapping
 from evalkit.collector.otlp import json_format, records
 
+MAX_RECORDS = 200_000
 _NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
 
 
@@ -29,30 +30,26 @@ def pack_export(job: Job, body: bytes) -> Packed:
     if job.json:
         schema = ExportLogsServiceRequest if job.logs else ExportTraceServiceRequest
         body = json_format.to_protobuf(schema, body)
-    shares, rejected = _log_shares(body) if job.logs else _span_shares(body)
-    return Packed(pack(shares, compile_mapping(job.mapping)), rejected)
+    mapping, packed = compile_mapping(job.mapping), Packed([], 0)
+    if job.logs:
+        records.mask_logs(logs := records.read_logs(body, MAX_RECORDS))
+        for trace_id, its_logs in _by_trace(logs, packed).items():
+            packed.chunks.append(pack(Contents(trace_id, [], its_logs), mapping))
+        return packed
+    for spans in records.read_spans_in_pieces(body, MAX_RECORDS):
+        records.mask_spans(spans)
+        for trace_id, its_spans in _by_trace(spans, packed).items():
+            packed.chunks.append(pack(Contents(trace_id, distinct(its_spans), []), mapping))
+    return packed
 
 
-def _span_shares(body: bytes) -> tuple[list[Contents], int]:
-    spans = records.read_spans(body)
-    records.mask_spans(spans)
-    by_trace, rejected = _by_trace(spans)
-    return [Contents(trace_id, distinct(some), []) for trace_id, some in by_trace.items()], rejected
-
-
-def _log_shares(body: bytes) -> tuple[list[Contents], int]:
-    logs = records.read_logs(body)
-    records.mask_logs(logs)
-    by_trace, rejected = _by_trace(logs)
-    return [Contents(trace_id, [], some) for trace_id, some in by_trace.items()], rejected
-
-
-def _by_trace(sent: list[records.R]) -> tuple[dict[bytes, list[records.R]], int]:
-    """The records that have valid ids, and the number that do not."""
+def _by_trace(sent: list[records.R], packed: Packed) -> dict[bytes, list[records.R]]:
+    """The records that have valid ids. The others are counted as rejected."""
     by_trace: dict[bytes, list[records.R]] = {}
     for record in sent:
         span_id = record.otlp.span_id
         valid = len(span_id) == 8 and span_id != _NO_SPAN
         by_trace.setdefault(record.otlp.trace_id if valid else b"", []).append(record)
     invalid = [trace_id for trace_id in by_trace if len(trace_id) != 16 or trace_id == _NO_TRACE]
-    return by_trace, sum(len(by_trace.pop(trace_id)) for trace_id in invalid)
+    packed.rejected += sum(len(by_trace.pop(trace_id)) for trace_id in invalid)
+    return by_trace

@@ -33,7 +33,7 @@ def untidy(chunks: list[Chunk], mapping: Mapping) -> list[Chunk]:
 def rewrite(store: Store, chunks: list[Chunk], mapping: Mapping) -> list[Chunk]:
     """New chunks with the same contents. The caller stores them and deletes the old."""
     store.load_bodies(chunks)
-    return pack(list(_bounded(unpack(chunks[0].trace_id, chunks))), mapping)
+    return [pack(part, mapping) for part in _bounded(unpack(chunks[0].trace_id, chunks))]
 
 
 def _ids(chunk: Chunk) -> list[bytes]:

@@ -1,5 +1,6 @@
 """An export's spans and log records, each both parsed and as the bytes that were sent."""
 
+import math
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
@@ -8,24 +9,24 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from google.protobuf.message import DecodeError, Message
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
+from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Status
 from opentelemetry.proto.trace.v1.trace_pb2 import Span as OtlpSpan
-from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from evalkit.collector.otlp import masking
 from evalkit.collector.otlp.salvage import salvage
 from evalkit.collector.otlp.values import plain_attributes
-from evalkit.domain.errors import Invalid
+from evalkit.domain.errors import Invalid, TooLarge
 from evalkit.domain.jsontext import Json
-from evalkit.rpc.v1.wire_pb2 import KeysExport, SlicedExport, SlicedResource, SlicedScope, SpanKeys
+from evalkit.rpc.v1.wire_pb2 import KeysScope, SlicedExport, SlicedResource, SlicedScope, SpanKeys
 
 M = TypeVar("M", bound=Message)
 
 MAX_CACHED_SHAPE_BYTES = 16_384
-_ORIGIN = attrgetter("origin")
+UNDECODABLE = "the body is not OTLP in protobuf; check the exporter's protocol and compression"
+_PIECE = 48
+_ORIGIN, _RAW = attrgetter("origin"), attrgetter("raw")
 
 
 class Origin(NamedTuple):
@@ -82,19 +83,41 @@ R = TypeVar("R", Span, Log)
 
 
 def read_spans(body: bytes) -> list[Span]:
-    request, body = _parse(ExportTraceServiceRequest, body)
-    keys = KeysExport.FromString(body)
+    return [span for piece in read_spans_in_pieces(body) for span in piece]
+
+
+def read_spans_in_pieces(body: bytes, limit: float = math.inf) -> Iterator[list[Span]]:
+    """Whole traces, few enough at a time to stay in the processor's cache while they are used."""
+    by_trace: dict[bytes, list[tuple[bytes, Origin]]] = {}
+    for origin, raws in _scopes(body, limit):
+        for raw in raws:
+            # Encoders write the trace id first. For one that does not, this only groups less well.
+            by_trace.setdefault(raw[:18], []).append((raw, origin))
+    piece: list[tuple[bytes, Origin]] = []
+    for sent in by_trace.values():
+        piece += sent
+        if len(piece) >= _PIECE:
+            yield _parse_spans(piece)
+            piece = []
+    if piece:
+        yield _parse_spans(piece)
+
+
+def _parse_spans(sent: list[tuple[bytes, Origin]]) -> list[Span]:
+    raws, origins = zip(*sent, strict=True)
+    scope, body = _parse(ScopeSpans, framed := b"".join(_framed(raws)))
+    if body is not framed:
+        raws = tuple(SlicedScope.FromString(body).records)
+    keys = KeysScope.FromString(body)
     keys.DiscardUnknownFields()
-    parsed = (scope for resource in request.resource_spans for scope in resource.scope_spans)
-    scopes = zip(parsed, _scopes(body), _scopes(keys.SerializeToString()), strict=True)
+    shapes = SlicedScope.FromString(keys.SerializeToString()).records[:]
     spans = []
-    for scope, (origin, raws), (_, shapes) in scopes:
-        for span, raw, serialised in zip(scope.spans[:], raws, shapes, strict=True):
-            small = len(serialised) <= MAX_CACHED_SHAPE_BYTES
-            shape = _cached_shape(serialised) if small else Shape(serialised)
-            if len(attributes := span.attributes) != shape.size:
-                shape = _shape_in_full(span)
-            spans.append(Span(span, attributes, raw, origin, shape))
+    for span, raw, origin, serialised in zip(scope.spans[:], raws, origins, shapes, strict=True):
+        small = len(serialised) <= MAX_CACHED_SHAPE_BYTES
+        shape = _cached_shape(serialised) if small else Shape(serialised)
+        if len(attributes := span.attributes) != shape.size:
+            shape = _shape_in_full(span)
+        spans.append(Span(span, attributes, raw, origin, shape))
     return spans
 
 
@@ -108,13 +131,11 @@ def _shape_in_full(span: OtlpSpan) -> Shape:
     return Shape(keys.SerializeToString())
 
 
-def read_logs(body: bytes) -> list[Log]:
-    request, body = _parse(ExportLogsServiceRequest, body)
-    parsed = (scope for resource in request.resource_logs for scope in resource.scope_logs)
+def read_logs(body: bytes, limit: float = math.inf) -> list[Log]:
     return [
-        Log(record, raw, origin)
-        for scope, (origin, raws) in zip(parsed, _scopes(body), strict=True)
-        for record, raw in zip(scope.log_records, raws, strict=True)
+        Log(*_parse(LogRecord, raw), origin)
+        for origin, raws in _scopes(body, limit)
+        for raw in raws
     ]
 
 
@@ -122,11 +143,15 @@ def write(records: Iterable[Span | Log]) -> bytes:
     """An OTLP export of `records`, framed by hand so that their bytes are copied only once."""
     parts: list[bytes] = []
     for origin, same in groupby(records, _ORIGIN):
-        framed = [part for record in same for part in (_header(2, len(record.raw)), record.raw)]
+        framed = _framed(map(_RAW, same))
         scope_size = len(origin.scope) + sum(map(len, framed))
         resource = origin.resource + _header(2, scope_size)
         parts += (_header(1, len(resource) + scope_size), resource, origin.scope, *framed)
     return b"".join(parts)
+
+
+def _framed(raws: Iterable[bytes]) -> list[bytes]:
+    return [part for raw in raws for part in (_header(2, len(raw)), raw)]
 
 
 @lru_cache(maxsize=16_384)
@@ -173,6 +198,7 @@ def _mask_resources(records: list[R]) -> None:
 
 
 def _parse(message_class: type[M], body: bytes) -> tuple[M, bytes]:
+    """The message, and its bytes with any bad text repaired."""
     try:
         return message_class.FromString(body), body
     except DecodeError:
@@ -181,16 +207,24 @@ def _parse(message_class: type[M], body: bytes) -> tuple[M, bytes]:
             body = salvage(schema, body)
             return message_class.FromString(body), body
         except DecodeError:
-            raise Invalid(
-                f"the body is not an OTLP {schema.name} in protobuf; "
-                "check the exporter's protocol and compression"
-            ) from None
+            raise Invalid(UNDECODABLE) from None
 
 
-def _scopes(body: bytes) -> Iterator[tuple[Origin, Iterable[bytes]]]:
-    for sent in SlicedExport.FromString(body).resources:
-        resource = SlicedResource(resource=sent.resource, schema_url=sent.schema_url)
-        resource_bytes = resource.SerializeToString()
+def _scopes(body: bytes, limit: float) -> Iterator[tuple[Origin, Iterable[bytes]]]:
+    """Spans and log records have their resources and scopes in the same form."""
+    resources, count = _parse(SlicedExport, body)[0].resources, 0
+    for sent in resources:
+        if not sent.scopes:
+            continue
+        head = SlicedResource(resource=sent.resource, schema_url=sent.schema_url)
+        _, resource = _parse(ResourceSpans, head.SerializeToString())
         for scope in sent.scopes:
-            head = SlicedScope(scope=scope.scope, schema_url=scope.schema_url)
-            yield Origin(resource_bytes, head.SerializeToString()), scope.records[:]
+            count += len(scope.records) or 1
+            if max(count, len(resources)) > limit:
+                raise TooLarge(
+                    f"an export may hold {limit:,} records at most; "
+                    "lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE"
+                )
+            bare = SlicedScope(scope=scope.scope, schema_url=scope.schema_url)
+            origin = Origin(resource, _parse(ScopeSpans, bare.SerializeToString())[1])
+            yield origin, scope.records[:]
