@@ -7,10 +7,14 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from evalkit.domain.errors import Invalid, Unavailable
 from evalkit.domain.terminal import one_line
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
 
 ATTEMPTS = 5
 FIRST_WAIT = 0.5
@@ -41,6 +45,14 @@ class Reply(NamedTuple):
         return self.status == 413 or (self.status in (400, 422, 500) and worded)
 
 
+@cache
+def _trusted() -> "SSLContext":
+    """Loading the certificates takes far longer than all the rest of making a scorer."""
+    import httpx
+
+    return httpx.create_ssl_context()
+
+
 class Endpoint:
     """One limit on concurrency and one cool-down, shared by all callers on one event loop."""
 
@@ -63,7 +75,7 @@ class Endpoint:
             headers=headers | {"content-type": "application/json"},
             timeout=httpx.Timeout(None, connect=10),
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=concurrency),
-            verify=not url.lower().startswith("http:"),
+            verify=False if url.lower().startswith("http:") else _trusted(),
         )
 
     async def aclose(self) -> None:

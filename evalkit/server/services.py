@@ -18,6 +18,7 @@ from evalkit.rpc.v1 import (
     identity_pb2,
     judges_pb2,
     labels_pb2,
+    online_pb2,
     prices_pb2,
     remote_evaluators_pb2,
     review_pb2,
@@ -42,6 +43,8 @@ from evalkit.services.price_list import PriceService
 from evalkit.services.remote_evaluators import RemoteEvaluatorService
 from evalkit.services.results import ResultService
 from evalkit.services.review import ReviewService
+from evalkit.services.rule_batches import RuleBatchService
+from evalkit.services.rules import RuleService
 from evalkit.services.scoring_keys import ScoringService
 from evalkit.services.service_tokens import ServiceTokenService
 from evalkit.services.sync import SyncService
@@ -60,6 +63,8 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
         (sessions_pb2, SessionService(database, mappings)),
         (traces_pb2, TraceService(database, mappings)),
         (traces_pb2, MappingService(database)),
+        (online_pb2, RuleService(database, keys)),
+        (online_pb2, RuleBatchService(database)),
         (prices_pb2, PriceService(database)),
         (identity_pb2, IdentityService(database, settings.login_lifetime)),
         (agents_pb2, AgentService(database, keys, check_mapping)),

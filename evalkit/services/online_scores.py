@@ -19,6 +19,7 @@ class OnlineScore(NamedTuple):
     spans: int
     """Those that the session held."""
     scores: Scores
+    agent_failed: bool = False
 
 
 def save_online_scores(
@@ -27,9 +28,10 @@ def save_online_scores(
     """Each replaces its rule's earlier scores of the run. Hold `run_index.lock_for(agent_id)`."""
     shared = {"agent_id": agent_id, "scored_at": time.time_ns()}
     rows = [
-        each._asdict()
-        | shared
-        | {"outcome": outcome(each.scores), "scores": jsontext.dumps(each.scores)}
+        shared
+        | {"session_id": each.session_id, "rule": each.rule, "spans": each.spans}
+        | {"outcome": outcome(each.scores, agent_failed=each.agent_failed)}
+        | {"scores": jsontext.dumps(each.scores)}
         for each in scored
     ]
     if rows:

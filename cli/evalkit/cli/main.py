@@ -15,6 +15,7 @@ from evalkit.cli import (
     prices,
     remote_evaluators,
     review,
+    rules,
     serve,
     service_tokens,
     sync,
@@ -36,6 +37,7 @@ app.add_typer(experiments.app, name="experiments")
 app.add_typer(agents.app, name="agents")
 app.add_typer(tokens.app, name="tokens")
 app.add_typer(traces.app, name="traces")
+app.add_typer(rules.app, name="rules")
 app.add_typer(prices.app, name="prices")
 app.add_typer(judges.default_app, name="judge-default")
 app.add_typer(judges.providers_app, name="llm-providers")

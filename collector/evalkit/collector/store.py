@@ -1,5 +1,6 @@
 """The collector's SQL: one agent's chunks, traces and sessions."""
 
+import time
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -59,7 +60,11 @@ class _Statements:
         self.session_sizes = where(
             select(sessions.c.session_id, sessions.c.spans), sessions, "session_id"
         )
-        self.delete_sessions = where(delete(sessions), sessions, "session_id")
+        self.delete_sessions = where(
+            delete(sessions).returning(*sessions.c["session_id", "spans", "grew_at"]),
+            sessions,
+            "session_id",
+        )
         self.defer = database.insert(backlog).on_conflict_do_nothing()
         self.deferred = select(backlog.c.key).where(
             backlog.c.agent_id == bindparam("agent"), database.among(backlog.c.key, "keys")
@@ -122,8 +127,14 @@ class Store:
         return {row[0]: row[1] for row in self._rows(self._sql.session_sizes, session_ids)}
 
     def replace_sessions(self, old_ids: Collection[str], new: list[Summary]) -> None:
-        self._rows(self._sql.delete_sessions, old_ids)
-        self._database.insert_rows(self._connection, sessions, Summary._fields, new)
+        old = self._rows(self._sql.delete_sessions, old_ids)
+        # A resend, or a new mapping, is no growth, and must not set online scoring off again.
+        grew_at = {(row.session_id, row.spans): row.grew_at for row in old}
+        rows = [
+            (*each, grew_at.get((each.session_id, each.spans), now))
+            for now, each in enumerate(new, time.time_ns())
+        ]
+        self._database.insert_rows(self._connection, sessions, (*Summary._fields, "grew_at"), rows)
 
     def defer(self, key: bytes | str, due_at: int) -> None:
         """Put a trace (by bytes) or a session (by text) in the backlog, unless it is there."""

@@ -72,7 +72,10 @@ sessions = Table(
     Column("breakdown", LargeBinary, nullable=False),  # the totals by model and by tool
     Column("question", Text, nullable=False),
     Column("answer", Text, nullable=False),
+    # When its spans last changed, by our clock. Within an agent it is unique, in commit order.
+    Column("grew_at", Time, nullable=False, server_default="0"),
     Index(None, "agent_id", "started_at"),
+    Index(None, "agent_id", "grew_at"),
 )
 
 # Traces and sessions that are too long to assemble at every export.

@@ -16,6 +16,7 @@ from evalkit.domain.oauth import OAuthSettings
 from evalkit.domain.version import VERSION
 from evalkit.gateway import otlp
 from evalkit.gateway.mcp.route import McpRoute
+from evalkit.gateway.online import OnlineScorer
 from evalkit.gateway.openapi import openapi
 from evalkit.gateway.problems import problem
 from evalkit.gateway.requests import services_of
@@ -35,7 +36,8 @@ def create_app(
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Services]]:
         services = Services(addresses, secret)
-        yield {"services": services}
+        async with OnlineScorer(services.as_server()):
+            yield {"services": services}
         await services.close()
 
     # Exporters count a redirect as success and drop their spans, so a stray slash gets a 404.
