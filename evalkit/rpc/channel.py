@@ -2,22 +2,31 @@
 
 import asyncio
 import copy
+import itertools
+import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import grpc
 from google.protobuf.descriptor import Descriptor, MethodDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
+from evalkit.domain.errors import EvalkitError, Unavailable
 from evalkit.rpc import status
 from evalkit.rpc.catalog import path_of
+
+if TYPE_CHECKING:
+    from evalkit.rpc.tls import InternalTls
+
+log = logging.getLogger(__name__)
 
 SECRET_KEY = "x-evalkit-secret"
 TOKEN_KEY = "x-evalkit-token-bin"
 SERVER_KEY = "x-evalkit-as-server"
 GO_AHEAD = "x-evalkit-go-ahead"
+REFUSED = "x-evalkit-refused"
 
 _TRANSFER_SECONDS = 3600
 
@@ -30,23 +39,56 @@ CHANNEL_OPTIONS = [
     ("grpc.so_reuseport", 0),
 ]
 
+_REPLICA_OPTIONS = [
+    # A name may stand for many replicas, as a headless service's does in Kubernetes.
+    ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.dns_min_time_between_resolutions_ms", 2000),
+    ("grpc.max_reconnect_backoff_ms", 2000),
+    # A machine that vanishes closes no connection.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+
 
 def message_class(descriptor: Descriptor) -> type[Message]:
     return GetMessageClass(descriptor)
 
 
+class _Replicas:
+    """Takes turns among the hosts that are up."""
+
+    def __init__(self, addresses: str, tls: "InternalTls | None") -> None:
+        self.channels = [
+            grpc.aio.secure_channel(
+                address, tls.client, [*CHANNEL_OPTIONS, *_REPLICA_OPTIONS, *tls.client_options]
+            )
+            if tls
+            else grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
+            for address in addresses.split(",")
+        ]
+        self._turns = itertools.count()
+        self.choose()
+
+    def choose(self) -> grpc.aio.Channel:
+        if len(self.channels) == 1:
+            return self.channels[0]
+        ready = grpc.ChannelConnectivity.READY
+        up = [c for c in self.channels if c.get_state(try_to_connect=True) is ready]
+        return (up or self.channels)[next(self._turns) % len(up or self.channels)]
+
+
 class Services:
     """Create it inside the event loop that will use it."""
 
-    def __init__(self, addresses: Mapping[str, str], secret: str) -> None:
-        """`addresses` says where each service is hosted, by its full name."""
+    def __init__(
+        self, addresses: Mapping[str, str], secret: str, tls: "InternalTls | None" = None
+    ) -> None:
+        """`addresses` says where each service is hosted, by its full name; commas part replicas."""
         self._addresses = addresses
         self._secret = secret
-        self._channels = {
-            address: grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
-            for address in set(addresses.values())
-        }
-        self._stubs: dict[str, Any] = {}
+        self._hosts = {where: _Replicas(where, tls) for where in set(addresses.values())}
+        self._stubs: dict[tuple[str, grpc.aio.Channel], Any] = {}
         self._as_server = False
 
     def as_server(self) -> "Services":
@@ -63,7 +105,7 @@ class Services:
         try:
             return await self._stub(method, "unary_unary")(request, metadata=self._metadata(token))
         except grpc.aio.AioRpcError as failure:
-            raise status.error_from(failure) from None
+            raise _error(failure) from None
 
     async def upload(
         self, method: MethodDescriptor, requests: AsyncIterator[Message], token: str = ""
@@ -90,7 +132,7 @@ class Services:
                 feeding.result()
             return await reply
         except grpc.aio.AioRpcError as failure:
-            raise status.error_from(failure) from None
+            raise _error(failure) from None
         finally:
             for unfinished in (feeding, reply, call):
                 unfinished.cancel()
@@ -104,14 +146,14 @@ class Services:
             async for reply in call:
                 yield reply
         except grpc.aio.AioRpcError as failure:
-            raise status.error_from(failure) from None
+            raise _error(failure) from None
         finally:
             call.cancel()
 
     def _stub(self, method: MethodDescriptor, kind: str) -> Any:
-        if (stub := self._stubs.get(method.full_name)) is None:
-            channel = self._channels[self._addresses[method.containing_service.full_name]]
-            stub = self._stubs[method.full_name] = getattr(channel, kind)(
+        channel = self._hosts[self._addresses[method.containing_service.full_name]].choose()
+        if (stub := self._stubs.get((method.full_name, channel))) is None:
+            stub = self._stubs[method.full_name, channel] = getattr(channel, kind)(
                 path_of(method),
                 message_class(method.input_type).SerializeToString,
                 message_class(method.output_type).FromString,
@@ -124,5 +166,13 @@ class Services:
         return (SECRET_KEY, self._secret), (TOKEN_KEY, token.encode())
 
     async def close(self) -> None:
-        for channel in self._channels.values():
-            await channel.close()
+        for replicas in self._hosts.values():
+            for channel in replicas.channels:
+                await channel.close()
+
+
+def _error(failure: grpc.aio.AioRpcError) -> EvalkitError:
+    if failure.code() is grpc.StatusCode.UNAVAILABLE and REFUSED not in failure.trailing_metadata():
+        log.warning("cannot reach a part; is it up, with this secret key? %s", failure.details())
+        return Unavailable("a part of the server cannot be reached; try again shortly")
+    return status.error_from(failure)

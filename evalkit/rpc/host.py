@@ -3,7 +3,7 @@
 import hmac
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
@@ -14,6 +14,7 @@ from evalkit.rpc.catalog import access_of, handler_name
 from evalkit.rpc.channel import (
     CHANNEL_OPTIONS,
     GO_AHEAD,
+    REFUSED,
     SECRET_KEY,
     SERVER_KEY,
     TOKEN_KEY,
@@ -21,8 +22,17 @@ from evalkit.rpc.channel import (
 )
 from evalkit.rpc.v1.options_pb2 import ACCESS_ADMIN, ACCESS_PUBLIC, ACCESS_SERVER
 
+if TYPE_CHECKING:
+    from evalkit.rpc.tls import InternalTls
+
 Authenticate = Callable[[str | None, bool], object]
 """From a token (None for the server), and whether the call is for admins only, to the caller."""
+
+_REPLICA_OPTIONS = [
+    # A caller looks its name up again only when a connection ends, and so finds new replicas.
+    ("grpc.max_connection_age_ms", 60_000),
+    ("grpc.http2.min_ping_interval_without_data_ms", 5000),
+]
 
 
 class Host:
@@ -38,18 +48,27 @@ class Host:
         authenticate: Authenticate,
         secret: str,
         threads: int = 32,
+        address: str = "127.0.0.1:0",
+        tls: "InternalTls | None" = None,
     ) -> None:
+        """Raises `RuntimeError` if it cannot listen on `address`."""
         self._authenticate = authenticate
         self._secret = secret.encode()
         self._transfers = ThreadPoolExecutor(threads)
         self._server = grpc.server(
-            ThreadPoolExecutor(threads), options=CHANNEL_OPTIONS, maximum_concurrent_rpcs=2048
+            ThreadPoolExecutor(threads),
+            options=[*CHANNEL_OPTIONS, *(_REPLICA_OPTIONS if tls else ())],
+            maximum_concurrent_rpcs=2048,
         )
         for descriptor, service in services.items():
             handlers = {m.name: self._handler(m, service) for m in descriptor.methods}
             generic = grpc.method_handlers_generic_handler(descriptor.full_name, handlers)
             self._server.add_generic_rpc_handlers([generic])
-        self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
+        if tls:
+            port = self._server.add_secure_port(address, tls.server)
+        else:
+            port = self._server.add_insecure_port(address)
+        self.address = f"{address.rpartition(':')[0]}:{port}"
         self._server.start()
 
     def stop(self, grace: float) -> None:
@@ -77,13 +96,13 @@ class Host:
             try:
                 return start(request, context)
             except Exception as error:
-                status.abort(context, error)
+                _refuse(context, error)
 
         def handle_download(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
             try:
                 yield from start(request, context)
             except Exception as error:
-                status.abort(context, error)
+                _refuse(context, error)
 
         codecs: Any = (
             message_class(method.input_type).FromString,
@@ -99,6 +118,12 @@ class Host:
         """A transfer holds its thread for as long as a slow client takes, so it has other ones."""
         handle.experimental_thread_pool = self._transfers
         return handle
+
+
+def _refuse(context: grpc.ServicerContext, error: Exception) -> NoReturn:
+    """The mark tells a service's own "unavailable" from that of a broken connection."""
+    context.set_trailing_metadata(((REFUSED, "1"),))
+    status.abort(context, error)
 
 
 def _on_demand(first: Any, rest: Iterator[Any], context: grpc.ServicerContext) -> Iterator[Any]:

@@ -1,17 +1,23 @@
-"""The collector's process: reads its settings from standard input, and runs until that ends."""
+"""The collector's process. Its input is its settings, then a line for each reading of its metrics.
+
+It runs until that input ends.
+"""
 
 import gc
 import json
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
+from pathlib import Path
 
 
 def main() -> None:
     # A terminal and systemd signal every process, but the parent must drain the gateway first.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
+    import grpc
+
     from evalkit.collector.agent_mappings import AgentMappings
     from evalkit.collector.ingest.admission import THREADS
     from evalkit.collector.ingest.assembler import Assembler
@@ -21,10 +27,10 @@ def main() -> None:
     from evalkit.collector.ingest.refusals import Refusals
     from evalkit.collector.ingest.upkeep import Upkeep
     from evalkit.domain.errors import EvalkitError
-    from evalkit.rpc.host import Host
     from evalkit.rpc.v1 import collector_pb2
-    from evalkit.server.settings import GRACE_SECONDS, Settings, configure_logging
-    from evalkit.services.callers import authenticate
+    from evalkit.server.links import start_host
+    from evalkit.server.logs import configure_logging
+    from evalkit.server.settings import COLLECTOR, GRACE_SECONDS, Settings
     from evalkit.services.prices import load_public_prices
     from evalkit.storage.database import Database
 
@@ -32,7 +38,7 @@ def main() -> None:
     if not (line := sys.stdin.readline()):
         return
     settings = Settings(**json.loads(line))
-    configure_logging()
+    configure_logging(settings)
     with ExitStack() as stack:
         database = Database.open(settings.database_url)
         stack.callback(database.close)
@@ -42,11 +48,20 @@ def main() -> None:
         packers = Packers()
         stack.callback(packers.stop)
         collector = CollectorService(database, mappings, assembler, refusals, packers)
+        read_metrics: Callable[[], str] = str
+        if settings.monitoring_port is not None:
+            from evalkit.server.metrics import watch_collector
+
+            read_metrics = watch_collector(collector, database)
         services = {collector_pb2.DESCRIPTOR.services_by_name["CollectorService"]: collector}
-        host = Host(services, partial(authenticate, database), settings.internal_secret, THREADS)
-        stack.callback(host.stop, GRACE_SECONDS)
+        tls = None
+        if settings.cert_file:
+            pair = Path(settings.key_file).read_bytes(), Path(settings.cert_file).read_bytes()
+            tls = grpc.ssl_server_credentials([pair])
         try:
-            public = GrpcPort(collector, settings.address(settings.grpc_port))
+            host = start_host(settings, database, services, COLLECTOR, THREADS)
+            stack.callback(host.stop, GRACE_SECONDS)
+            public = GrpcPort(collector, settings.address(settings.grpc_port), tls)
         except EvalkitError as error:
             print(json.dumps({"error": str(error)}), flush=True)
             return
@@ -55,7 +70,8 @@ def main() -> None:
         gc.freeze()
         gc.set_threshold(50_000)
         print(json.dumps({"address": host.address, "port": public.port}), flush=True)
-        sys.stdin.read()
+        for _ in sys.stdin:
+            print(json.dumps(read_metrics()), flush=True)
 
 
 if __name__ == "__main__":

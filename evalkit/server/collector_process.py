@@ -33,6 +33,7 @@ class CollectorProcess:
             stdout=subprocess.PIPE,
             text=True,
         )
+        self._asking = threading.Lock()
 
     def start(self, settings: Settings) -> tuple[str, int]:
         """Return its private address and its public port once it is serving."""
@@ -42,6 +43,12 @@ class CollectorProcess:
         if "error" in reply:
             raise Unavailable(reply["error"])
         return reply["address"], reply["port"]
+
+    def metrics(self) -> str:
+        assert self._process.stdin and self._process.stdout
+        with self._asking:
+            print(file=self._process.stdin, flush=True)
+            return str(json.loads(self._process.stdout.readline()))
 
     def when_ended(self, act: Callable[[], None]) -> None:
         def watch() -> None:

@@ -20,12 +20,14 @@ from evalkit.rpc.v1 import (
     labels_pb2,
     online_pb2,
     prices_pb2,
+    releases_pb2,
     remote_evaluators_pb2,
     review_pb2,
     scoring_pb2,
     sessions_pb2,
     traces_pb2,
 )
+from evalkit.server.releases import ReleaseService
 from evalkit.server.settings import Settings
 from evalkit.services.agent_tokens import TokenService
 from evalkit.services.agents import AgentService
@@ -65,6 +67,7 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
         (traces_pb2, MappingService(database)),
         (online_pb2, RuleService(database, keys)),
         (online_pb2, RuleBatchService(database)),
+        (releases_pb2, ReleaseService(database, blobs)),
         (prices_pb2, PriceService(database)),
         (identity_pb2, IdentityService(database, settings.login_lifetime)),
         (agents_pb2, AgentService(database, keys, check_mapping)),

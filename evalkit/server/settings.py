@@ -1,64 +1,97 @@
-"""The server's settings: flags, then the environment, then the data folder."""
+"""The server's settings, checked. docs/user/configuration.md describes each."""
 
 import hmac
-import logging
 import os
+import re
 import secrets
+import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from evalkit.domain.defaults import GRPC_PORT, HTTP_PORT
 from evalkit.domain.errors import Invalid
 from evalkit.domain.oauth import OAuthSettings, read_oauth
 from evalkit.domain.times import DAY
+from evalkit.server.config import Config
 
 GRACE_SECONDS = 15
 """How long calls that are under way get to finish when the server stops."""
 
+PARTS = GATEWAY, SERVICES, COLLECTOR = "gateway", "services", "collector"
+
+_SERVICES_PORT, _COLLECTOR_PORT = 4319, 4320
 _MIN_SECRET_KEY = 16
-
-
-def configure_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+_HOST = r"([\w.-]+|\[[0-9a-fA-F:]+\])"
 
 
 @dataclass(frozen=True)
 class Settings:
+    """Plain JSON values, so that they can be handed to the collector's process."""
+
     data_dir: str
     host: str
     http_port: int
     grpc_port: int
+    public_url: str
+    cert_file: str
+    key_file: str
     login_lifetime: int
     mcp_oauth: OAuthSettings | None
+    parts: list[str]
+    services_port: int
+    collector_port: int
+    services: list[str]
+    collectors: list[str]
+    monitoring_host: str
+    monitoring_port: int | None
+    log_format: str
+    log_level: str
     database_url: str = field(repr=False)
     blob_url: str = field(repr=False)
     secret_key: str = field(repr=False)
     admin_password: str | None = field(repr=False)
 
     @classmethod
-    def load(cls, data_dir: Path, host: str, http_port: int, grpc_port: int) -> "Settings":
-        data_dir = data_dir.expanduser().resolve()
-        try:
-            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            secret_key = os.environ.get("EVALKIT_SECRET_KEY") or _stored_key(data_dir)
-            database_url = os.environ.get("EVALKIT_DATABASE_URL") or _sqlite_url(data_dir)
-        except OSError as error:
-            raise Invalid(
-                f"cannot use the data folder {data_dir}: {error.strerror}; choose another "
-                "with --data-dir"
-            ) from error
-        if len(secret_key) < _MIN_SECRET_KEY:
-            raise Invalid(f"EVALKIT_SECRET_KEY needs at least {_MIN_SECRET_KEY} characters")
+    def load(
+        cls,
+        data_dir: Path | None = None,
+        host: str | None = None,
+        http_port: int | None = None,
+        grpc_port: int | None = None,
+        *,
+        only: list[str] | None = None,
+        file: Path | None = None,
+    ) -> "Settings":
+        flags = {"data_dir": data_dir, "host": host, "http_port": http_port, "grpc_port": grpc_port}
+        config = Config(file, flags | {"only": only})
+        parts = _parts(config)
+        folder = Path(config.path("data_dir", "~/.evalkit/data")).resolve()
+        secret_key, database_url = _key_and_database(config, folder, parts)
+        cert_file, key_file = _certificate(config)
+        monitored = config.text("monitoring.port")
         return cls(
-            data_dir=str(data_dir),
-            host=host,
-            http_port=http_port,
-            grpc_port=grpc_port,
-            login_lifetime=_login_lifetime(),
-            mcp_oauth=read_oauth(os.environ),
+            data_dir=str(folder),
+            host=config.text("host", "127.0.0.1"),
+            http_port=config.port("http_port", HTTP_PORT),
+            grpc_port=config.port("grpc_port", GRPC_PORT),
+            public_url=_public_url(config),
+            cert_file=cert_file,
+            key_file=key_file,
+            login_lifetime=int(config.number("login_days", 30, most=3650) * DAY),
+            mcp_oauth=read_oauth(config.as_environment()),
+            parts=parts,
+            services_port=config.port("internal.services_port", _SERVICES_PORT),
+            collector_port=config.port("internal.collector_port", _COLLECTOR_PORT),
+            services=_addresses(config, "internal.services", _SERVICES_PORT),
+            collectors=_addresses(config, "internal.collectors", _COLLECTOR_PORT),
+            monitoring_host=config.text("monitoring.host", "127.0.0.1"),
+            monitoring_port=config.port("monitoring.port", 0) if monitored else None,
+            log_format=config.choice("log.format", "text", "json"),
+            log_level=config.choice("log.level", "warning", "info", "error"),
             database_url=database_url,
-            blob_url=os.environ.get("EVALKIT_BLOB_URL") or (data_dir / "blobs").as_uri(),
+            blob_url=config.text("blob_url", (folder / "blobs").as_uri()),
             secret_key=secret_key,
-            admin_password=os.environ.get("EVALKIT_ADMIN_PASSWORD") or None,
+            admin_password=config.text("admin_password") or None,
         )
 
     def key_for(self, purpose: str) -> bytes:
@@ -69,8 +102,54 @@ class Settings:
     def internal_secret(self) -> str:
         return self.key_for("internal calls").hex()
 
+    @property
+    def split(self) -> bool:
+        """Whether some parts run elsewhere."""
+        return len(self.parts) < len(PARTS)
+
     def address(self, port: int) -> str:
-        return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
+        return address(self.host, port)
+
+    def url(self, port: int) -> str:
+        return f"{'https' if self.cert_file else 'http'}://{self.address(port)}"
+
+
+def address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _parts(config: Config) -> list[str]:
+    chosen = config.items("only") or PARTS
+    for name in chosen:
+        if name not in PARTS:
+            config.refuse("only", f'takes {", ".join(PARTS)}, not "{name}"')
+    parts = [part for part in PARTS if part in chosen]
+    if len(parts) == len(PARTS):
+        return parts
+    # Left to their defaults, each replica would quietly keep data and a key of its own.
+    config.require("secret_key", "parts that run apart must share a secret key")
+    if parts != [GATEWAY]:
+        config.require("database_url", "parts that run apart must share a database")
+        config.require("blob_url", "parts that run apart must share blob storage")
+    for part, key in ((SERVICES, "internal.services"), (COLLECTOR, "internal.collectors")):
+        if GATEWAY in parts and part not in parts:
+            config.require(key, f"this gateway must be told where to find the {part}")
+    return parts
+
+
+def _key_and_database(config: Config, folder: Path, parts: list[str]) -> tuple[str, str]:
+    secret_key, database_url = config.text("secret_key"), config.text("database_url")
+    if secret_key and len(secret_key) < _MIN_SECRET_KEY:
+        config.refuse("secret_key", f"needs at least {_MIN_SECRET_KEY} characters")
+    if parts == [GATEWAY]:
+        return secret_key, ""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return secret_key or _stored_key(folder), database_url or _sqlite_url(folder)
+    except OSError as error:
+        raise Invalid(
+            f"cannot use the data folder {folder}: {error.strerror}; choose another with --data-dir"
+        ) from error
 
 
 def _stored_key(data_dir: Path) -> str:
@@ -81,7 +160,9 @@ def _stored_key(data_dir: Path) -> str:
             file.write(secrets.token_urlsafe(32))
             file.flush()
             os.fsync(file.fileno())
-    return path.read_text().strip()
+    if len(key := path.read_text().strip()) < _MIN_SECRET_KEY:
+        raise Invalid(f"the secret key in {path} needs at least {_MIN_SECRET_KEY} characters")
+    return key
 
 
 def _sqlite_url(data_dir: Path) -> str:
@@ -92,12 +173,35 @@ def _sqlite_url(data_dir: Path) -> str:
     return "sqlite:///" + str(path).replace("%", "%25").replace("?", "%3F")
 
 
-def _login_lifetime() -> int:
-    text = os.environ.get("EVALKIT_LOGIN_DAYS") or "30"
+def _public_url(config: Config) -> str:
+    url = config.text("public_url").strip().rstrip("/")
+    if url and not re.fullmatch(rf"https?://{_HOST}(:\d{{1,5}})?", url, re.ASCII):
+        config.refuse("public_url", "must look like https://evalkit.internal, with no path")
+    return url
+
+
+def _addresses(config: Config, key: str, port: int) -> list[str]:
+    found = []
+    for item in config.items(key):
+        if not (match := re.fullmatch(rf"{_HOST}(:\d{{1,5}})?", item)):
+            config.refuse(key, f'takes addresses like 10.0.0.5:{port}, not "{item}"')
+        found.append(item if match[2] else f"{item}:{port}")
+    return found
+
+
+def _certificate(config: Config) -> tuple[str, str]:
+    cert_file, key_file = config.path("tls.cert_file"), config.path("tls.key_file")
+    if not (cert_file or key_file):
+        return "", ""
+    for key in ("tls.cert_file", "tls.key_file"):
+        config.require(key, "TLS needs both a certificate and its key")
+        try:
+            Path(config.path(key)).read_bytes()
+        except OSError as error:
+            config.refuse(key, f"names {error.filename}, which cannot be read: {error.strerror}")
     try:
-        days = float(text)
-    except ValueError:
-        days = 0
-    if not 0 < days <= 3650:
-        raise Invalid(f'EVALKIT_LOGIN_DAYS must be a number above 0 and up to 3650, not "{text}"')
-    return int(days * DAY)
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(cert_file, key_file, password="")
+    except ssl.SSLError as error:
+        mend = "must be a PEM certificate, and the key file its key with no password"
+        config.refuse("tls.cert_file", f"{mend} ({error.reason or 'not readable as PEM'})")
+    return cert_file, key_file

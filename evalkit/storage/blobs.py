@@ -4,8 +4,9 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
@@ -16,6 +17,9 @@ log = logging.getLogger(__name__)
 
 CHUNK_BYTES = 1 << 20
 
+# obstore would keep a caller waiting for three minutes.
+_RETRIES: Any = {"max_retries": 3, "retry_timeout": timedelta(seconds=10)}
+
 
 class Blobs:
     """A fault that may pass, such as a full disk, is raised as `Unavailable`."""
@@ -24,7 +28,7 @@ class Blobs:
         self._store: LocalStore | S3Store
         try:
             if url.startswith("s3://"):
-                self._store = S3Store.from_url(url)
+                self._store = S3Store.from_url(url, retry_config=_RETRIES)
             elif url.startswith("file:///"):
                 self._store = LocalStore.from_url(url, mkdir=True)
             else:

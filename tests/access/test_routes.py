@@ -46,6 +46,7 @@ class Row(NamedTuple):
 ROUTES = [
     Row("GET /api/health", ANYONE),
     Row("GET /api/cli", ANYONE),
+    Row("GET /api/cli/{build}/{file_name}", ANYONE, status=404),
     Row("GET /api/openapi.json", ANYONE),
     Row("POST /api/login", ANYONE, {"username": "{username}", "password": PASSWORD}),
     Row("GET /api/whoami", USERS),

@@ -38,6 +38,8 @@ def eventually(probe, seconds=20):
 class Server:
     """Use it in a `with` block. After `stop` or `kill`, `start` reuses the same ports."""
 
+    program = EVALKIT
+
     def __init__(self, folder, database_url=None, **environment):
         self.data_dir = Path(folder) / "data"
         self.log = Path(folder) / "server.log"
@@ -55,7 +57,11 @@ class Server:
         self.kill()
 
     def start(self):
-        command = [EVALKIT, "serve", "--json", "--data-dir", self.data_dir]
+        self.launch()
+        self.wait_until_serving()
+
+    def launch(self):
+        command = [self.program, "serve", "--json", "--data-dir", self.data_dir]
         command += ["--http-port", self.url.rpartition(":")[2]]
         command += ["--grpc-port", self.grpc_url.rpartition(":")[2] or "0"]
         with self.log.open("a") as log:
@@ -67,6 +73,8 @@ class Server:
                 text=True,
                 start_new_session=True,
             )
+
+    def wait_until_serving(self):
         with self.process.stdout as stdout:
             lines = []
             while lines[-1:] != ["}\n"]:
@@ -74,7 +82,8 @@ class Server:
                 assert lines[-1], self.log.read_text()
         self.started = json.loads("".join(lines))
         assert "error" not in self.started, self.started
-        self.url, self.grpc_url = self.started["url"], self.started["grpc_url"]
+        self.url = self.started["url"] or self.url
+        self.grpc_url = self.started["grpc_url"] or self.grpc_url
 
     def stop(self):
         """Send SIGTERM and return the exit code."""

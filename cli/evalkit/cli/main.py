@@ -22,6 +22,7 @@ from evalkit.cli import (
     tokens,
     traces,
     try_locally,
+    update,
     users,
     workspaces,
 )
@@ -31,6 +32,7 @@ app = group("Evaluate AI agents: collect their traces, run experiments and revie
 app.add_typer(try_locally.app)
 app.add_typer(serve.app)
 app.add_typer(login.app)
+app.add_typer(update.app)
 app.add_typer(sync.app)
 app.add_typer(experiments.top_level)
 app.add_typer(experiments.app, name="experiments")
@@ -49,6 +51,7 @@ app.add_typer(workspaces.app, name="workspaces")
 app.add_typer(users.app, name="users")
 app.add_typer(service_tokens.app, name="service-tokens")
 app.add_typer(audit.app)
+app.add_typer(update.skills_app, name="skills")
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,7 +7,6 @@ import typer
 
 from evalkit.cli import output
 from evalkit.cli.commands import command, group
-from evalkit.domain.defaults import GRPC_PORT, HTTP_PORT
 from evalkit.domain.errors import Invalid
 
 if TYPE_CHECKING:
@@ -28,34 +27,49 @@ def require_server_extra() -> None:
 
 @command(app, "serve", example="evalkit serve --data-dir /var/lib/evalkit")
 def serve(
+    config: Annotated[
+        Path | None, typer.Option(help="A YAML file of settings; by default $EVALKIT_CONFIG.")
+    ] = None,
     data_dir: Annotated[
-        Path, typer.Option(help="Holds the SQLite database, the blobs and the secret key.")
-    ] = Path("~/.evalkit/data"),
-    host: Annotated[str, typer.Option(help="0.0.0.0 opens it to other machines.")] = "127.0.0.1",
+        Path | None,
+        typer.Option(help="For SQLite, blobs and the secret key; by default ~/.evalkit/data."),
+    ] = None,
+    host: Annotated[
+        str | None, typer.Option(help="By default 127.0.0.1; 0.0.0.0 opens it to other machines.")
+    ] = None,
     http_port: Annotated[
-        int, typer.Option(min=0, max=65535, help="The API and OTLP/HTTP; 0 picks a free port.")
-    ] = HTTP_PORT,
+        int | None, typer.Option(help="The API and OTLP/HTTP; by default 4318. 0 picks a free one.")
+    ] = None,
     grpc_port: Annotated[
-        int, typer.Option(min=0, max=65535, help="OTLP/gRPC; 0 picks a free port.")
-    ] = GRPC_PORT,
+        int | None, typer.Option(help="OTLP/gRPC; by default 4317. 0 picks a free one.")
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(help="Run only this part: gateway, services or collector. Repeatable."),
+    ] = None,
 ) -> None:
     """Run the server until Ctrl-C or SIGTERM.
 
-    It reads EVALKIT_ADMIN_PASSWORD, EVALKIT_DATABASE_URL, EVALKIT_BLOB_URL, EVALKIT_SECRET_KEY
-    and EVALKIT_LOGIN_DAYS from the environment.
+    Each setting comes from its flag, else its variable, such as EVALKIT_DATABASE_URL, else the
+    config file. The server's page /docs/configuration lists them.
     """
     require_server_extra()
     from evalkit.server.serve import serve
     from evalkit.server.settings import Settings
 
-    serve(Settings.load(data_dir, host, http_port, grpc_port), _announce)
+    serve(Settings.load(data_dir, host, http_port, grpc_port, only=only, file=config), _announce)
 
 
 def _announce(started: "Started") -> None:
-    lines = [
-        f"evalkit is serving at {started.url} (OTLP/gRPC at {started.grpc_url})",
-        f"Log in with: evalkit login --url {started.url} --username admin",
-    ]
+    if started.url and started.grpc_url and not started.internal:
+        lines = [f"evalkit is serving at {started.url} (OTLP/gRPC at {started.grpc_url})"]
+    else:
+        places = {"gateway": started.url, **started.internal, "OTLP/gRPC": started.grpc_url}
+        lines = ["evalkit is serving " + ", ".join(f"{k} at {v}" for k, v in places.items() if v)]
+    if started.monitoring_url:
+        lines.append(f"Metrics are at {started.monitoring_url}/metrics")
+    if url := started.url and (started.public_url or started.url):
+        lines.append(f"Log in with: evalkit login --url {url} --username admin")
     if started.admin_password:
         lines.append(f"The admin password, shown only this once: {started.admin_password}")
     output.result(vars(started), "\n".join(lines))

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 import orjson
 from fastapi import FastAPI
@@ -13,29 +14,38 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from evalkit.domain.errors import EvalkitError
 from evalkit.domain.oauth import OAuthSettings
-from evalkit.domain.version import VERSION
 from evalkit.gateway import otlp
 from evalkit.gateway.mcp.route import McpRoute
 from evalkit.gateway.online import OnlineScorer
 from evalkit.gateway.openapi import openapi
 from evalkit.gateway.problems import problem
+from evalkit.gateway.releases import release
 from evalkit.gateway.requests import services_of
 from evalkit.gateway.routes import api_routes
 from evalkit.rpc.channel import Services
-from evalkit.rpc.v1 import collector_pb2
+from evalkit.rpc.v1 import collector_pb2, releases_pb2
 from evalkit.rpc.v1.options_pb2 import Empty
 
-_COLLECTOR = collector_pb2.DESCRIPTOR.services_by_name["CollectorService"]
+if TYPE_CHECKING:
+    from evalkit.rpc.tls import InternalTls
+
+_PARTS = (
+    collector_pb2.DESCRIPTOR.services_by_name["CollectorService"],
+    releases_pb2.DESCRIPTOR.services_by_name["ReleaseService"],
+)
 
 
 def create_app(
-    addresses: Mapping[str, str], secret: str, oauth: OAuthSettings | None = None
+    addresses: Mapping[str, str],
+    secret: str,
+    oauth: OAuthSettings | None = None,
+    tls: "InternalTls | None" = None,
 ) -> FastAPI:
     """`addresses` says where each internal service is hosted, by its full name."""
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Services]]:
-        services = Services(addresses, secret)
+        services = Services(addresses, secret, tls)
         async with OnlineScorer(services.as_server()):
             yield {"services": services}
         await services.close()
@@ -70,12 +80,13 @@ class _MatchEncodedPath:
 
 
 async def _health(request: Request) -> Response:
-    await services_of(request).call(_COLLECTOR.methods_by_name["CheckReady"], Empty())
+    for part in _PARTS:
+        await services_of(request).call(part.methods_by_name["CheckReady"], Empty())
     return JSONResponse({"status": "ok"})
 
 
 async def _cli(request: Request) -> Response:
-    return JSONResponse({"version": VERSION, "wheel_url": None})
+    return JSONResponse(await release(request))
 
 
 async def _openapi(request: Request) -> Response:

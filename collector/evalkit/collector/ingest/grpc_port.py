@@ -8,7 +8,7 @@ from typing import Any
 import grpc
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
-from grpc_health.v1 import health, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from evalkit.collector.ingest.admission import THREADS
 from evalkit.collector.ingest.receiver import CollectorService, Sender
@@ -16,6 +16,7 @@ from evalkit.domain.defaults import MAX_BODY_BYTES
 from evalkit.domain.errors import Invalid, Unavailable
 from evalkit.rpc import status
 from evalkit.rpc.otlp_replies import AGENT_HEADER, otlp_reply, token_in
+from evalkit.rpc.v1.options_pb2 import Empty
 
 _SERVICES = {
     "opentelemetry.proto.collector.trace.v1.TraceService": False,
@@ -25,7 +26,9 @@ _OPTIONS = [("grpc.max_receive_message_length", MAX_BODY_BYTES), ("grpc.so_reuse
 
 
 class GrpcPort:
-    def __init__(self, collector: CollectorService, address: str) -> None:
+    def __init__(
+        self, collector: CollectorService, address: str, tls: grpc.ServerCredentials | None
+    ) -> None:
         self._collector = collector
         self._server = grpc.server(ThreadPoolExecutor(THREADS), options=_OPTIONS)
         for name, logs in _SERVICES.items():
@@ -33,10 +36,13 @@ class GrpcPort:
             export: Any = grpc.stream_unary_rpc_method_handler(partial(self._export, logs))
             generic = grpc.method_handlers_generic_handler(name, {"Export": export})
             self._server.add_generic_rpc_handlers([generic])
-        self._health = health.HealthServicer()
+        self._health = _Health(collector)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         try:
-            self.port = self._server.add_insecure_port(address)
+            if tls:
+                self.port = self._server.add_secure_port(address, tls)
+            else:
+                self.port = self._server.add_insecure_port(address)
         except RuntimeError:
             raise Unavailable(
                 f"cannot listen on {address}; stop what is using it, or choose another port "
@@ -59,6 +65,20 @@ class GrpcPort:
                 context.set_trailing_metadata(_retry_hints(str(error)))
             status.abort(context, error)
         return otlp_reply(outcome, logs).SerializeToString()
+
+
+class _Health(health.HealthServicer):  # type: ignore[misc]
+    def __init__(self, collector: CollectorService) -> None:
+        super().__init__()
+        self._collector = collector
+
+    def Check(self, request: Any, context: grpc.ServicerContext) -> Any:
+        try:
+            self._collector.check_ready(Empty())
+            self.set("", health_pb2.HealthCheckResponse.SERVING)
+        except Unavailable:
+            self.set("", health_pb2.HealthCheckResponse.NOT_SERVING)
+        return super().Check(request, context)
 
 
 def _body(bodies: Iterator[bytes]) -> bytes:
