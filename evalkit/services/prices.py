@@ -1,6 +1,7 @@
 """What a model call cost: by an admin's price, the sender's own figure, or genai-prices."""
 
 import bisect
+import re
 import zlib
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -17,6 +18,8 @@ from evalkit.storage.tables.prices import prices
 
 # They run open models on the user's own machines, where a hosted price would be wrong.
 _SELF_HOSTED = ("ollama", "vllm", "llama.cpp", "llamacpp", "lmstudio", "lm_studio")
+# Ollama's names end in a size, as "qwen3:8b" does, and it is often called through OpenAI's client.
+_LOCAL_TAG = re.compile(r":(?:latest|[\d.x]+b\b[\w.-]*)$")
 _SET_PRICES = select(prices).order_by(prices.c.model)
 
 
@@ -68,9 +71,15 @@ _tariffs: dict[int, _Tariff] = {}
 def _public_model(model: str, provider: str) -> ModelInfo | None:
     if provider.startswith(_SELF_HOSTED) or model.startswith(_SELF_HOSTED):
         return None
+    if _LOCAL_TAG.search(model):
+        return None
     # Gateways put the provider before the name, and send a provider of their own.
     prefix, _, rest = model.partition("/")
+    before_colon, _, after_colon = model.partition(":")
     guesses = [(model, provider), (model, provider.partition(".")[0]), (rest, prefix), (model, "")]
+    # "models/gemini-2.5-flash", "openai:gpt-4o", and Bedrock's ids under a framework's name.
+    guesses += [(rest, "")] if prefix == "models" else []
+    guesses += [(after_colon, before_colon), (model if "." in model else "", "aws")]
     for name, provider_id in guesses:
         try:
             if name:
