@@ -9,6 +9,9 @@ from evalkit.domain import jsontext
 from evalkit.domain.atif import decode_arguments
 from evalkit.domain.jsontext import Json
 
+UNCOUNTED = "calls_without_tokens"
+"""In the `extra` of `final_metrics`: the model calls that its token totals leave out."""
+
 
 @dataclass(slots=True)
 class ToolCall:
@@ -165,7 +168,8 @@ def totals(trajectory: Json) -> Totals:
     metrics = step_metrics(trajectory)
 
     def total(name: str) -> Any:
-        if stated.get(f"total_{name}") is not None:
+        partial = name in ("prompt_tokens", "completion_tokens") and extra(stated, UNCOUNTED)
+        if stated.get(f"total_{name}") is not None and not partial:
             return stated[f"total_{name}"]
         known = [each[name] for each in metrics if each.get(name) is not None]
         complete = len(known) == len(metrics) or name == "cached_tokens"

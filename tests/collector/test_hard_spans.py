@@ -8,6 +8,8 @@ import pytest
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
 from evalkit.domain.errors import NotFound
+from evalkit.domain.scores import Skipped
+from evalkit.evaluators.budgets import trajectory_budget
 from tests.support.server import eventually
 from tests.support.spans import (
     NEW_YEAR,
@@ -348,3 +350,35 @@ def test_credential_headers_are_masked_before_storage(server, traced):
     assert b"SECRET" not in stored
     for kept in (b'"max_tokens": 5', b"'accept': 'text/plain'", b"Server: mock", b"shop"):
         assert kept in stored
+
+
+def test_a_token_total_that_leaves_out_a_call_passes_no_budget():
+    trace = order_lookup("streamed")
+    trace.model([user("Hi")], None, trace.spans[0], (None, None), status={"code": 2})
+    assert trajectory_budget("tokens", 300, trajectory_of(trace)).passed
+
+    trace.model([user("More?")], assistant("A long stream."), trace.spans[0], (None, None))
+    trajectory = trajectory_of(trace)
+    assert trajectory["final_metrics"]["extra"] == {"calls_without_tokens": 1}
+    assert isinstance(trajectory_budget("tokens", 300, trajectory), Skipped)
+    assert not trajectory_budget("tokens", 279, trajectory).passed
+
+
+def test_dropped_events_truncate_only_a_span_whose_messages_are_events():
+    """OpenLLMetry adds an empty event for each chunk of a stream, and SDKs keep 128."""
+    trace = Trace()
+    chat = {"gen_ai.operation.name": "chat", "gen_ai.prompt": "yes", "gen_ai.completion": "Done."}
+    trace.span("chat", chat, dropped_events_count=300)
+    assert "truncated" not in trajectory_of(trace)["extra"]
+
+    trace.span("chat", {"gen_ai.operation.name": "chat"} | COUNTED, dropped_events_count=3)
+    assert trajectory_of(trace)["extra"]["truncated"] is True
+
+
+@pytest.mark.parametrize("path", [7, {"a": 1}])
+def test_a_langchain_message_with_an_odd_class_path_is_read(path):
+    trace = Trace()
+    sent = [{"type": "constructor", "id": path, "kwargs": {"role": "user", "content": "Hi"}}]
+    chat = {"gen_ai.operation.name": "chat", "gen_ai.input.messages": json.dumps(sent)}
+    trace.span("chat", chat | COUNTED)
+    assert said(trajectory_of(trace))[0] == ("user", "Hi")

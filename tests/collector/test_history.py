@@ -171,3 +171,20 @@ def test_the_roots_words_replace_the_prompt_and_reminders_are_the_systems():
     assert said(trajectory) == ["user: A-1?", "agent: ", "system: Turn 2 of 20.", "agent: Shipped."]
     assert trajectory["steps"][0]["extra"]["prompt"] == "Task: A-1?"
     assert trajectory["steps"][3]["extra"]["reply"] == "Final answer: Shipped."
+
+
+def test_a_reply_that_is_begun_for_the_model_leaves_the_question_the_users():
+    history = [user("A-1?"), assistant('{"late": true}'), user("B-2?")]
+
+    steps = turns(
+        ([*history[:1], assistant("{")], assistant('"late": true}')),
+        ([*history, assistant("{")], assistant('"late": false}')),
+    )["steps"]
+
+    assert [(s["source"], s["message"], s.get("is_copied_context")) for s in steps] == [
+        ("user", "A-1?", None),
+        ("agent", '"late": true}', None),
+        ("user", "B-2?", None),
+        ("agent", '"late": false}', None),
+    ]
+    assert steps[1]["extra"]["prefill"] == "{"

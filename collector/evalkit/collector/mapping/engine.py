@@ -95,6 +95,14 @@ class Reader:
             return FlatReplies(first.prefix, self.shape, self.reply)
         return None
 
+    def reads_events(self) -> bool:
+        """Whether the span's input or output is in no attribute, and may be in its events."""
+        return any(
+            isinstance(first, Source) and first.event
+            for field in ("input", "output")
+            if (first := next((s for s in self._sources(field) if bind(s, self.shape)), None))
+        )
+
     def stated(self, field: str, span: Span) -> str:
         """An agent span's input or output, if that is plain text."""
         text: str = self.value(field, span, payloads.prose) or ""

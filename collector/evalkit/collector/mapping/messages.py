@@ -112,7 +112,7 @@ def _gather(value: Any, role: str, found: list[Message], depth: int) -> bool:
 def _gather_object(value: Json, role: str, found: list[Message], depth: int) -> bool:
     kind = _name(value.get("type"))
     if kind == "constructor" and type(value.get("kwargs")) is dict:  # a LangChain object
-        class_name = _name(value["id"][-1]) if value.get("id") else ""
+        class_name = _name(path[-1]) if type(path := value.get("id")) is list and path else ""
         return _gather({"type": class_name} | value["kwargs"], role, found, depth)
     if kind in _ROLES and type(value.get("data")) is dict:
         return _gather({"type": kind} | value["data"], role, found, depth)

@@ -12,6 +12,7 @@ from evalkit.collector.otlp.values import plain
 from evalkit.collector.sessions.outline import Outline
 from evalkit.collector.sessions.summary import cost_of
 from evalkit.collector.trajectory.session import Session
+from evalkit.collector.trajectory.spans import lost_events
 from evalkit.domain.jsontext import Json
 from evalkit.domain.terminal import counted, one_line
 from evalkit.domain.trajectories import extra
@@ -130,8 +131,11 @@ def _no_calls(session: Session, push: str) -> Gap:
 
 def _truncation(session: Session) -> Iterator[Gap]:
     spans = [session.span(facts) for facts in session.turn_of]
-    for what in ("attribute", "event"):
-        counts = [getattr(span.otlp, f"dropped_{what}s_count") for span in spans]
+    dropped = {
+        "attribute": [span.otlp.dropped_attributes_count for span in spans],
+        "event": [lost_events(session, facts) for facts in session.turn_of],
+    }
+    for what, counts in dropped.items():
         if lost := list(filter(None, counts)):
             yield Gap(
                 code=f"{what}s_dropped",

@@ -16,6 +16,7 @@ from evalkit.collector.trajectory.spans import ModelCall, timestamp
 from evalkit.collector.trajectory.steps import Step, ToolCall, known, to_atif
 from evalkit.domain.jsontext import Json, as_text
 from evalkit.domain.times import SECOND
+from evalkit.domain.trajectories import UNCOUNTED, extra
 from evalkit.services.prices import Prices
 
 SCHEMA_VERSION = "ATIF-v1.8"
@@ -24,7 +25,8 @@ MAX_DEPTH = 32
 
 TRUNCATED = (
     "Some spans arrived with attributes dropped or cut, so steps may be incomplete. Raise "
-    "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT in the agent."
+    "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and OTEL_SPAN_EVENT_COUNT_LIMIT, and unset "
+    "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT in the agent."
 )
 
 
@@ -82,12 +84,17 @@ class _Builder:
             else:
                 runs[item] = reading.read_tool_run(self._session, item, spans_of(item))
         subagents = []
+        uncounted = sum(
+            None in (call.prompt_tokens, call.completion_tokens) and not call.failed
+            for call in calls
+        )
         for item in self._with_subagents(list(runs), depth):
             subagent, its_total = self._trajectory(item, depth + 1)
             if item in runs:
                 runs[item].subagent_id = subagent["trajectory_id"]
             subagents.append(subagent)
             total.add(its_total)
+            uncounted += extra(subagent["final_metrics"], UNCOUNTED) or 0
         steps = self._steps(_after_their_causes(items, calls), calls, runs, main=within is None)
         document = {
             "schema_version": SCHEMA_VERSION,
@@ -95,7 +102,7 @@ class _Builder:
             "trajectory_id": self._trajectory_id(within),
             "agent": self._agent(list(calls) or items, within),
             "steps": to_atif(steps),
-            "final_metrics": _final_metrics(total, steps),
+            "final_metrics": _final_metrics(total, steps, uncounted),
             "subagent_trajectories": subagents or None,
         }
         return known(document), total
@@ -135,7 +142,10 @@ class _Builder:
             for item in its_items:
                 if item in calls:
                     current = calls[item].step
-                    history.add_prompt(calls[item].prompt, current.timestamp, calls[item].whole)
+                    prompt, whole = calls[item].prompt, calls[item].whole
+                    if whole and history.ends_in_prefill(prompt):
+                        prompt, current.extra["prefill"] = prompt[:-1], prompt[-1].text
+                    history.add_prompt(prompt, current.timestamp, whole)
                     history.add_reply(current)
                 elif runs[item] not in paired:
                     if current is None:
@@ -246,7 +256,7 @@ def _after_their_causes(items: list[Facts], calls: dict[Facts, ModelCall]) -> li
     return ordered if len(ordered) == len(items) else items
 
 
-def _final_metrics(total: Tally, steps: list[Step]) -> Json:
+def _final_metrics(total: Tally, steps: list[Step], uncounted: int) -> Json:
     return known(
         {
             "total_prompt_tokens": total.prompt_tokens,
@@ -254,5 +264,6 @@ def _final_metrics(total: Tally, steps: list[Step]) -> Json:
             "total_cached_tokens": total.cached_tokens,
             "total_cost_usd": total.cost_usd,
             "total_steps": len(steps),
+            "extra": {UNCOUNTED: uncounted} if uncounted else None,
         }
     )

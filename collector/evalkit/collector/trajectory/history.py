@@ -40,6 +40,7 @@ class History:
         self._replied_this_turn = False
         self._user_spoke_last = False
         self._tool_names: set[str] = set()
+        self._prefills: set[str] = set()
 
     def begin_turn(self) -> None:
         self._this_turn = {}
@@ -54,6 +55,14 @@ class History:
         self._last_reply, self._user_spoke_last = step, False
         self._replied_this_turn |= not step.fields.get("is_copied_context")
         self._steps.append(step)
+
+    def ends_in_prefill(self, prompt: list[Message]) -> bool:
+        """Whether the last message only begins the reply that the model is to finish."""
+        if [message.role for message in prompt[-2:]] != [USER, ASSISTANT] or prompt[-1].calls:
+            return False
+        if _plain(prompt[-2].text) not in self._said and self._place_of(prompt[-1]) is None:
+            self._prefills.add(prompt[-1].text)
+        return prompt[-1].text in self._prefills
 
     def add_prompt(self, prompt: list[Message], timestamp: str | None, whole: bool) -> None:
         """`whole` is false if the prompt's end may be missing."""

@@ -34,7 +34,13 @@ def timestamp(time: int) -> str | None:
 def is_truncated(session: Session, facts: Facts) -> bool:
     """JSON that was cut is found only once the span has been read."""
     span = session.span(facts)
-    return span.cut or bool(span.otlp.dropped_attributes_count or span.otlp.dropped_events_count)
+    return span.cut or bool(span.otlp.dropped_attributes_count or lost_events(session, facts))
+
+
+def lost_events(session: Session, facts: Facts) -> int:
+    """Only those that may have held content: some senders add an event for each streamed chunk."""
+    dropped = session.span(facts).otlp.dropped_events_count
+    return dropped if dropped and session.read(facts)[0].reads_events() else 0
 
 
 def read_model_call(
