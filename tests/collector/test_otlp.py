@@ -2,7 +2,10 @@
 
 import gzip
 import json
+import select
+import socket
 import zlib
+from contextlib import ExitStack
 
 import grpc
 import httpx
@@ -21,6 +24,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from evalkit.collector.otlp import json_format
 from evalkit.rpc.v1.wire_pb2 import SlicedExport
+from tests.support.server import eventually
 from tests.support.spans import Trace, export_of, grpc_export, order_lookup
 
 LIMIT = 64 << 20
@@ -223,3 +227,20 @@ def test_the_public_grpc_port_has_health_and_no_internal_service(server):
         with pytest.raises(grpc.RpcError) as refused:
             channel.unary_unary("/evalkit.rpc.v1.CollectorService/CheckReady")(b"")
     assert refused.value.code() == grpc.StatusCode.UNIMPLEMENTED
+
+
+def test_stalled_uploads_give_way_to_an_export_that_needs_their_room(server, traced):
+    head = (
+        "POST /v1/traces HTTP/1.1\r\nhost: here\r\nauthorization: Bearer unknown\r\n"
+        f"content-type: application/x-protobuf\r\ncontent-length: {LIMIT}\r\n\r\n"
+    )
+    address = ("127.0.0.1", httpx.URL(server.url).port)
+    with ExitStack() as stack:
+        stalled = [stack.enter_context(socket.create_connection(address)) for _ in range(4)]
+        for upload in stalled:
+            upload.sendall(head.encode() + bytes(LIMIT - 1))
+        body = export_of(order_lookup("patient").spans)
+        ended = eventually(
+            lambda: traced.post(body).is_success and select.select(stalled, [], [], 0)[0]
+        )
+        assert ended[0].recv(12) == b"HTTP/1.1 503"

@@ -8,10 +8,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from evalkit.domain.defaults import MAX_BODY_BYTES
-from evalkit.domain.errors import EvalkitError, TooLarge, Unavailable, Unsupported
+from evalkit.domain.errors import EvalkitError, TooLarge, Unsupported
+from evalkit.gateway.otlp_bodies import Bodies
 from evalkit.gateway.problems import headers_for
-from evalkit.gateway.requests import read_body, services_of
+from evalkit.gateway.requests import services_of
 from evalkit.rpc.otlp_replies import AGENT_HEADER, otlp_reply, token_in
 from evalkit.rpc.status import code_of
 from evalkit.rpc.v1 import collector_pb2
@@ -20,14 +20,13 @@ PATHS = ("/v1/traces", "/v1/logs")
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _EXPORT = collector_pb2.DESCRIPTOR.services_by_name["CollectorService"].methods_by_name["Export"]
-_MAX_HELD_BYTES = 4 * MAX_BODY_BYTES
 
 
 class OtlpRoute:
     """An ASGI app, so that it answers every method with OTLP's own kind of error."""
 
     def __init__(self) -> None:
-        self._held_bytes = 0
+        self._bodies = Bodies()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -53,23 +52,12 @@ class OtlpRoute:
             json=media_type == _JSON,
             content_encoding=request.headers.get("content-encoding", ""),
         )
-        held = 0
-
-        def hold(size: int) -> None:
-            nonlocal held
-            held += size
-            self._held_bytes += size
-            if self._held_bytes > _MAX_HELD_BYTES:
-                raise Unavailable("the collector is overloaded; send the export again shortly")
-
-        try:
+        with self._bodies.room() as body:
             try:
-                export.body = await read_body(request, on_part=hold) if export.token else b""
+                export.body = await body.read(request) if export.token else b""
             except TooLarge:
                 export.too_large = True
             outcome = await services_of(request).call(_EXPORT, export)
-        finally:
-            self._held_bytes -= held
         return _encoded(otlp_reply(outcome, export.logs), media_type, 200, {})
 
 
