@@ -5,8 +5,10 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
+from evalkit.collector.otlp.records import mask_spans, read_spans
 from evalkit.domain.errors import NotFound
 from evalkit.domain.scores import Skipped
 from evalkit.evaluators.budgets import trajectory_budget
@@ -382,3 +384,22 @@ def test_a_langchain_message_with_an_odd_class_path_is_read(path):
     chat = {"gen_ai.operation.name": "chat", "gen_ai.input.messages": json.dumps(sent)}
     trace.span("chat", chat | COUNTED)
     assert said(trajectory_of(trace))[0] == ("user", "Hi")
+
+
+def test_headers_are_masked_in_a_request_that_is_recorded_whole_and_under_gateways_names():
+    names = ("Authorization", "Helicone-Auth", "Ocp-Apim-Subscription-Key")
+    request = {"messages": [user("Hi")], "extra_headers": dict.fromkeys(names, "SECRET")}
+    options = {"mcp_servers": [{"authorization_token": "SECRET"}], "client_secret": "SECRET"}
+    trace = Trace()
+    code = "Why does {'api_key': 'abc'} fail?"
+    trace.model([user(code)], assistant("Hello"), more={"input.value": json.dumps(request)})
+    for more in (options, {"messages": [user(code)]}):
+        trace.model([], None, more={"input.value": json.dumps(more)})
+    scope = {"name": "openinference.instrumentation.anthropic"}
+    sent = {"scope_spans": [{"scope": scope, "spans": trace.spans}]}
+    spans = read_spans(ExportTraceServiceRequest(resource_spans=[sent]).SerializeToString())
+
+    mask_spans(spans)
+
+    stored = b"".join(span.raw for span in spans)
+    assert (stored.count(b"SECRET"), stored.count(code.encode())) == (0, 2)

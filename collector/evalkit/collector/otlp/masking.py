@@ -8,11 +8,14 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 MASK = "[masked]"
 
-_NAMES = r"authorization|cookie|api[-_]?key|(?:auth|access|security|session)[-_]token"
+_NAMES = (
+    r"authorization|-auth|cookie|(?:api|subscription|secret[-_]access)[-_]?key|client[-_]secret"
+    r"|(?:auth|authorization|access|security|session)[-_]token"
+)
 _CREDENTIAL = re.compile(rf"(?:{_NAMES})$", re.IGNORECASE)
 # Attributes that hold a set of headers, or a call's options with headers among them.
 _CARRIER = re.compile(r"(?:headers|invocation_parameters|model[._]parameters)$", re.IGNORECASE)
-_HINTS = ("authorization", "cookie", "key", "-token", "_token")
+_HINTS = ("auth", "cookie", "key", "secret", "-token", "_token")
 # A name and its quoted value as JSON or Python writes them, or a line of an HTTP message.
 _QUOTED = re.compile(
     rf"""((?:{_NAMES})["']\s{{0,9}}[:,]\s{{0,9}}\[?\s{{0,9}}b?(["']))(?:\\.|(?!\2)[^\\])*+""",
@@ -38,6 +41,12 @@ def mask_attribute(attribute: KeyValue) -> bool:
         attribute.value.string_value = MASK
         return True
     return _mask_inside(attribute.value)
+
+
+def mask_request(value: AnyValue) -> bool:
+    """For a call's arguments in full. Most hold only messages, which are left as they are."""
+    text = value.string_value
+    return ('"extra_headers"' in text or '"authorization_token"' in text) and _mask_inside(value)
 
 
 @lru_cache(maxsize=4096)

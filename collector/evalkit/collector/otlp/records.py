@@ -24,6 +24,8 @@ from evalkit.rpc.v1.wire_pb2 import KeysScope, SlicedExport, SlicedResource, Sli
 M = TypeVar("M", bound=Message)
 
 MAX_CACHED_SHAPE_BYTES = 16_384
+# It puts a call's headers in `input.value`, which is too costly to search on everyone's spans.
+_RECORDS_HEADERS = b"openinference.instrumentation.anthropic"
 UNDECODABLE = "the body is not OTLP in protobuf; check the exporter's protocol and compression"
 _PIECE = 48
 _ORIGIN, _RAW = attrgetter("origin"), attrgetter("raw")
@@ -165,7 +167,10 @@ def _header(field: int, size: int) -> bytes:
 
 
 def mask_spans(spans: list[Span]) -> None:
-    _mask_resources(spans)
+    origins = set(map(_ORIGIN, spans))
+    if any(_RECORDS_HEADERS in origin.scope for origin in origins):
+        _mask_requests(spans)
+    _mask_resources(spans, origins)
     for span in spans:
         changed = False
         for place in span.shape.sensitive:
@@ -178,16 +183,23 @@ def mask_spans(spans: list[Span]) -> None:
 
 
 def mask_logs(logs: list[Log]) -> None:
-    _mask_resources(logs)
+    _mask_resources(logs, set(map(_ORIGIN, logs)))
     for log in logs:
         in_body = masking.mask_attributes(log.otlp.body.kvlist_value.values)
         if masking.mask_attributes(log.otlp.attributes) or in_body:
             log.raw = log.otlp.SerializeToString()
 
 
-def _mask_resources(records: list[R]) -> None:
+def _mask_requests(spans: list[Span]) -> None:
+    for span in spans:
+        place = span.shape.places.get("input.value")
+        if place is not None and masking.mask_request(span.attributes[place].value):
+            span.raw = span.otlp.SerializeToString()
+
+
+def _mask_resources(records: list[R], origins: set[Origin]) -> None:
     masked = {}
-    for origin in set(map(_ORIGIN, records)):
+    for origin in origins:
         sliced = SlicedResource.FromString(origin.resource)
         resource = Resource.FromString(sliced.resource)
         if masking.mask_attributes(resource.attributes):
