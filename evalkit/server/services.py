@@ -11,6 +11,7 @@ from evalkit.rpc.v1 import (
     accounts_pb2,
     admin_pb2,
     agents_pb2,
+    care_pb2,
     comparisons_pb2,
     datasets_pb2,
     experiments_pb2,
@@ -34,6 +35,7 @@ from evalkit.services.agents import AgentService
 from evalkit.services.audit import AuditService, audit_calls
 from evalkit.services.case_pages import CaseService
 from evalkit.services.comparisons import ComparisonService
+from evalkit.services.data_policies import DataPolicyService
 from evalkit.services.datasets import DatasetService
 from evalkit.services.experiments import ExperimentService
 from evalkit.services.fixtures import FixtureService
@@ -83,6 +85,7 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
         (scoring_pb2, ScoringService(database, keys)),
         (admin_pb2, AuditService(database)),
         (admin_pb2, ServiceTokenService(database)),
+        (care_pb2, DataPolicyService(database)),
         (accounts_pb2, UserService(database)),
         (accounts_pb2, WorkspaceService(database)),
         (remote_evaluators_pb2, RemoteEvaluatorService(database, keys)),

@@ -23,6 +23,7 @@ from evalkit.storage.tables.audit import audit_events
 ALSO_AUDITED = {
     "AgentService",
     "CaseService",
+    "DataPolicyService",
     "RemoteEvaluatorService",
     "ReviewService",
     "TokenService",
@@ -35,7 +36,7 @@ ALSO_AUDITED = {
 
 DONE, REFUSED, UNKNOWN = "done", "refused", "unknown"
 
-_SECRET_FIELD = re.compile(r"password|secret|token|key$|headers")
+_SECRET_FIELD = re.compile(r"password|secret|token|key$|headers|patterns|end_user")
 _SECRET_TEXT = re.compile(r"ek_[\w-]{43}|(?<=://)[^/\s]*@")
 _HIDDEN = "[hidden]"
 _MAX_TEXT, _MAX_ITEMS, _MAX_DEPTH = 500, 1000, 2

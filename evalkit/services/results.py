@@ -14,7 +14,10 @@ from evalkit.services import access, run_writes
 from evalkit.services import experiment_rows as rows
 from evalkit.services.callers import Caller
 from evalkit.services.experiment_plans import pinned_plan
-from evalkit.storage.database import Database, Record
+from evalkit.services.redaction import Redactor
+from evalkit.services.run_redaction import redact_run
+from evalkit.storage.database import Database, Record, run_prepared
+from evalkit.storage.tables.agents import agents
 from evalkit.storage.tables.experiments import earlier_scores, experiments, run_contents
 
 _MAX_REPLY_BYTES = 16 << 20
@@ -26,6 +29,7 @@ _RENEW = (
     .where(experiments.c.id == bindparam("experiment"))
     .values(leased_until=bindparam("until"), totals=None)
 )
+_REDACTION = select(agents.c.redaction).join(experiments).where(experiments.c.id == bindparam("id"))
 _CONTENT = select(run_contents.c.content).where(
     run_contents.c.experiment_id == bindparam("id"), run_contents.c.slot == bindparam("slot")
 )
@@ -37,7 +41,9 @@ class ResultService:
         self._writer = run_writes.RunWriter(database)
 
     def record_runs(self, request: pb.RecordRunsRequest, caller: Caller) -> pb.RecordRunsResponse:
-        id, batch = request.experiment_id, run_writes.prepare(request.runs)
+        id = request.experiment_id
+        self._redact(request, caller)
+        batch = run_writes.prepare(request.runs)
         claims = [claim for run in request.runs for claim in _claims(run.run_id, run.session_ids)]
         with self._database.write(rows.lock_of(id), run_writes.CLAIMS_LOCK) as connection:
             experiment = rows.find_attempt(connection, caller, id, request.attempt)
@@ -45,6 +51,16 @@ class ResultService:
             self._writer.write(connection, experiment, batch)
             taken = self._writer.claim(connection, experiment.agent_id, id, claims)
         return pb.RecordRunsResponse(cancelled=experiment.status == rows.CANCELLED, taken=taken)
+
+    def _redact(self, request: pb.RecordRunsRequest, caller: Caller) -> None:
+        with self._database.read() as connection:
+            found = run_prepared(connection, _REDACTION, id=request.experiment_id)
+            if not (found and found[0].redaction):
+                return
+            rows.find_attempt(connection, caller, request.experiment_id, request.attempt)
+        redactor = Redactor(found[0].redaction)
+        for run in request.runs:
+            redact_run(run, redactor)
 
     def hide_sessions(self, request: pb.HideSessionsRequest, caller: Caller) -> Empty:
         run_writes.check_ids(request.session_ids)

@@ -13,7 +13,8 @@ from evalkit.rpc.v1 import judges_pb2 as pb
 from evalkit.services import access
 from evalkit.services.callers import SERVER, Caller
 from evalkit.services.prices import Prices
-from evalkit.storage.database import Database
+from evalkit.services.redaction import Redactor
+from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.judges import verdicts
 
 _KEY = re.compile(r"[0-9a-f]{64}")
@@ -62,7 +63,7 @@ class VerdictService:
     def _cache(self, ref: str, caller: Caller, *roles: str) -> "_Cache":
         with self._database.read() as connection:
             agent = access.find_agent(connection, caller, ref, *roles)
-        return _Cache(self._database, agent.id, by_server=caller is SERVER)
+        return _Cache(self._database, agent, by_server=caller is SERVER)
 
 
 def delete_verdicts(connection: Connection, agent_id: int, run_ids: list[str] | None) -> int:
@@ -80,9 +81,10 @@ def _checked_key(key: str) -> str:
 
 
 class _Cache:
-    def __init__(self, database: Database, agent_id: int, *, by_server: bool) -> None:
+    def __init__(self, database: Database, agent: Record, *, by_server: bool) -> None:
         self._database = database
-        self._agent_id = agent_id
+        self._agent_id = agent.id
+        self._redaction = agent.redaction
         self._by_server = by_server
 
     def get(self, key: str) -> Verdict | None:
@@ -94,6 +96,8 @@ class _Cache:
     def put(
         self, key: str, run_id: str, verdict: Verdict | None, model: str, calls: list[Json]
     ) -> float | None:
+        if verdict and self._redaction:
+            verdict = verdict._replace(reason=Redactor(self._redaction).remark(verdict.reason))
         if verdict:
             statement = self._database.insert(verdicts).values(
                 agent_id=self._agent_id,

@@ -77,6 +77,8 @@ ROUTES = [
     Row("POST /api/agents/{agent}/archive", WRITERS),
     Row("POST /api/agents/{agent}/restore", WRITERS),
     Row("POST /api/agents/{agent}/tokens", WRITERS - {"service token"}),
+    Row("GET /api/agents/{agent}/data-policy", MEMBERS),
+    Row("PUT /api/agents/{agent}/redaction", WRITERS),
     Row("GET /api/tokens", MEMBERS, {"agent": "{agent}"}),
     Row("DELETE /api/tokens/{id}", USERS, status=404),
 

@@ -8,6 +8,7 @@ import typer
 from evalkit.cli import (
     agents,
     audit,
+    data,
     datasets,
     experiments,
     judges,
@@ -52,6 +53,7 @@ app.add_typer(users.app, name="users")
 app.add_typer(service_tokens.app, name="service-tokens")
 app.add_typer(audit.app)
 app.add_typer(update.skills_app, name="skills")
+app.add_typer(data.app, name="data")
 
 
 def _print_version(wanted: bool) -> None:

@@ -15,6 +15,9 @@ agents = Table(
     Column("created_at", Time, nullable=False),
     Column("archived_at", Time),
     Column("api_key", LargeBinary),  # encrypted by services/keys.py
+    Column("redaction", LargeBinary),  # `Rules` of services/redaction.py; null: there are none
+    Column("redaction_salt", Text),
+    Column("retention_days", Integer),  # null: app runs are kept for ever
     UniqueConstraint("workspace_id", "name"),
 )
 

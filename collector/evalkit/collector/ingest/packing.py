@@ -7,6 +7,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from evalkit.collector.chunks import Chunk, Contents, distinct, pack
 from evalkit.collector.mapping.engine import compile_mapping
 from evalkit.collector.otlp import json_format, records
+from evalkit.collector.otlp.redacting import redact
+from evalkit.services.redaction import Redactor
 
 MAX_RECORDS = 200_000
 _NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
@@ -18,6 +20,7 @@ class Job(msgspec.Struct):
     mapping: bytes
     logs: bool
     json: bool
+    redaction: bytes | None = None
 
 
 class Packed(msgspec.Struct):
@@ -31,13 +34,18 @@ def pack_export(job: Job, body: bytes) -> Packed:
         schema = ExportLogsServiceRequest if job.logs else ExportTraceServiceRequest
         body = json_format.to_protobuf(schema, body)
     mapping, packed = compile_mapping(job.mapping), Packed([], 0)
+    redactor = Redactor(job.redaction) if job.redaction else None
     if job.logs:
         records.mask_logs(logs := records.read_logs(body, MAX_RECORDS))
+        if redactor:
+            redact(logs, redactor)
         for trace_id, its_logs in _by_trace(logs, packed).items():
             packed.chunks.append(pack(Contents(trace_id, [], its_logs), mapping))
         return packed
     for spans in records.read_spans_in_pieces(body, MAX_RECORDS):
         records.mask_spans(spans)
+        if redactor:
+            redact(spans, redactor)
         for trace_id, its_spans in _by_trace(spans, packed).items():
             packed.chunks.append(pack(Contents(trace_id, distinct(its_spans), []), mapping))
     return packed

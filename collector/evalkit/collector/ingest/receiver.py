@@ -87,7 +87,9 @@ class CollectorService:
                     raise Forbidden(f"{ref} is archived; run `evalkit agents restore {ref}`")
                 body = read_body()
                 with self._admission.room_for(len(body)):
-                    packed = self._packers.pack(Job(mapping.text, logs, json), body)
+                    packed = self._packers.pack(
+                        Job(mapping.text, logs, json, agent.redaction), body
+                    )
                     del body
                     if packed.chunks:
                         self._assembler.append(agent_id, packed.chunks)

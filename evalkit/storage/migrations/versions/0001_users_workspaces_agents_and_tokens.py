@@ -53,6 +53,9 @@ def upgrade() -> None:
         sa.Column("mapping_version", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("archived_at", sa.BigInteger(), nullable=True),
+        sa.Column("redaction", sa.LargeBinary(), nullable=True),
+        sa.Column("redaction_salt", sa.Text(), nullable=True),
+        sa.Column("retention_days", sa.Integer(), nullable=True),
         sa.ForeignKeyConstraint(
             ["workspace_id"], ["workspaces.id"], name=op.f("agents_workspace_id_fkey")
         ),

@@ -1,0 +1,186 @@
+import json
+
+import msgspec
+import pytest
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+
+from evalkit.domain.atif import read_atif
+from evalkit.domain.errors import Invalid
+from evalkit.sdk import RunResult
+from evalkit.services import redaction
+from evalkit.services.redaction import Redactor, Rules
+from tests.support.datasets import write
+from tests.support.experiments import Bench, case, model_call
+from tests.support.server import unique
+from tests.support.spans import Trace, any_value, assistant, key_values, order_lookup, user
+from tests.support.stored import places_of
+
+EMAIL = r"[\w.+-]+@[\w-]+\.\w+"
+
+
+def redactor(keys=(), patterns=()):
+    return Redactor(msgspec.json.encode(Rules(list(keys), list(patterns), "salt")))
+
+
+def atif(text, secret):
+    call = {"tool_call_id": "c1", "function_name": "find", "arguments": {"ssn": secret, "n": 1}}
+    step = {"step_id": 2, "source": "agent", "message": "Done.", "tool_calls": [call]}
+    step["observation"] = {"results": [{"source_call_id": "c1", "content": text}]}
+    step["metrics"] = {"prompt_tokens": 2027, "prompt_token_ids": [1, 2]}
+    asked = {"step_id": 1, "source": "user", "message": text, "timestamp": "2027-01-01T00:00:00Z"}
+    agent = {"name": "support", "version": "1"}
+    return {
+        "schema_version": "ATIF-v1.8",
+        "session_id": "s",
+        "agent": agent,
+        "steps": [asked, step],
+    }
+
+
+@pytest.fixture
+def secret(cli, agent):
+    """Text that the agent's rules redact as the value of `ssn`, or in an email address."""
+    cli.text("data", "redact", agent, "--key", "ssn", "--pattern", EMAIL)
+    return unique("secret")
+
+
+@pytest.mark.parametrize(
+    ("sent", "stored"),
+    [
+        (
+            '{"SSN": "123", "n": 18446744073709551617}',
+            '{"SSN":"[redacted]","n":18446744073709551617}',
+        ),
+        ('{"a": "{\\"ssn\\": 123}"}', '{"a":"{\\"ssn\\":\\"[redacted]\\"}"}'),
+        (
+            '{"user": {"address": {"lines": ["1 Lane"], "zip": 9}}}',
+            '{"user":{"address":{"lines":["[redacted]"],"zip":"[redacted]"}}}',
+        ),
+        ('{"refresh_token": true, "tokens": 3}', '{"refresh_token":"[redacted]","tokens":3}'),
+        ('["to:\\nren\\u00e9@shop.example"]', '["to:\\n[redacted]"]'),
+        ('{"phone": 5550100123}', '{"phone":"[redacted]"}'),
+        ('{ "untouched" : 1.0 }', '{ "untouched" : 1.0 }'),
+        (
+            '{"n": 1, "ssn": "12\\"3", "ssn": "45',
+            '{"n": 1, "ssn": "[redacted]", "ssn": "[redacted]',
+        ),
+        ('{"a": "{\\"ssn\\": \\"123\\", \\"n', '{"a": "{\\"ssn\\": \\"[redacted]\\", \\"n'),
+        (
+            "{'ssn': '123', 'address': {'zip': [9]}, 'n': 1}",
+            "{'ssn': '[redacted]', 'address': [redacted], 'n': 1}",
+        ),
+        ("Person(ssn=123, lessn=4)", "Person(ssn=[redacted], lessn=4)"),
+    ],
+)
+def test_text_is_redacted_however_it_is_written_and_only_once(sent, stored):
+    rules = redactor(["ssn", "user.address", "*_token"], [EMAIL, r"\d{10}\b(?<!\d{11})", "acted"])
+    assert rules.value(sent) == stored
+    assert rules.value(stored) == stored
+
+
+def test_a_key_covers_all_below_it_however_deep():
+    deep = {"x" * 200: {"y" * 200: {"z" * 200: "held"}}}
+    assert "held" not in str(redactor(["ssn"]).value({"ssn": deep}))
+    assert redactor(["ssn"]).value({"other": deep}) == {"other": deep}
+
+
+def test_a_trajectory_stays_valid_and_keeps_its_figures():
+    redacted = redactor(["source", "arguments"], [r"\d+"]).trajectory(atif("Order 7", "x"))
+    asked, step = read_atif(json.dumps(redacted))["steps"]
+    assert (asked["message"], asked["timestamp"][:4]) == ("Order [redacted]", "2027")
+    assert step["tool_calls"][0]["arguments"] == {"ssn": "[redacted]", "n": "[redacted]"}
+    assert (
+        step["observation"]["results"][0]["source_call_id"]
+        == (step["tool_calls"][0]["tool_call_id"])
+    )
+    assert step["metrics"] == {"prompt_tokens": 2027}
+
+
+def test_text_that_a_slow_pattern_cannot_search_is_redacted_whole(monkeypatch):
+    monkeypatch.setattr(redaction, "MAX_SECONDS", 0.02)
+    monkeypatch.setattr(redaction, "_SECONDS_ONCE_SLOW", 0.002)
+    rules = redactor(patterns=["(a|aa)+$"])
+    assert rules.value(["a" * 60 + "!", "fine"]) == ["[redacted]", "fine"]
+    with pytest.raises(Invalid, match=r"pattern /\(a\|aa\)\+\$/ is too slow"):
+        rules.value(["a" * 60 + "!" * n for n in range(2, 40)])
+
+
+def test_rules_are_added_removed_and_checked(cli, agent):
+    cli.text("data", "redact", agent, "--key", "ssn", "--key", "email")
+    cli.text("data", "redact", agent, "--pattern", r"\d{16}")
+    assert cli.text("data", "redact", agent, "--key", "ssn", "--remove").splitlines()[1:] == [
+        "Redacted keys      email",
+        r"Redacted patterns  /\d{16}/",
+        "App runs are kept  for ever",
+    ]
+    for rule, message in [
+        (("--pattern", "(a"), "is not a regular expression: missing )"),
+        (("--pattern", "a*"), "matches empty text"),
+        (("--pattern", "(a{9999}){9999}"), "repeats too often"),
+        (("--key", "a*b"), "is not a key"),
+        (("--key", "ssn", "--remove"), "is not among the keys"),
+    ]:
+        assert message in cli.error("data", "redact", agent, *rule)
+    assert cli.json("data", "policy", agent)["keys"] == ["email"]
+
+
+def test_nothing_of_an_export_or_import_is_stored_unredacted(cli, server, traced, secret):
+    email, trace = f"{secret}@shop.example", Trace()
+    held = {"ssn": secret, "nested": {"ssn": [secret]}, "raw": email.encode(), email: 1}
+    parts = {
+        "events": [{"name": email, "attributes": key_values(held)}],
+        "links": [{"attributes": key_values(held)}],
+        "status": {"message": email},
+    }
+    root = trace.agent("s1", f"I am {email}", "Noted.", more=held, **parts)
+    trace.model([user(f"I am {email}")], assistant(None, ("c", "find", {"ssn": secret})), root)
+    trace.tool("find", {"ssn": secret}, email, root).name = email
+    traced.send(trace.spans, held)
+    record = {"trace_id": trace.id, "span_id": root.span_id, "attributes": key_values(held)}
+    logs = [{"log_records": [record | {"body": any_value(body)} for body in (email, held)]}]
+    body = ExportLogsServiceRequest(resource_logs=[{"scope_logs": logs}]).SerializeToString()
+    assert traced.post(body, "/v1/logs").status_code == 200
+    file = write("run.json", json.dumps(atif(email, secret)))
+    cli.text("traces", "import", traced.agent, file)
+
+    assert places_of(server, secret) == set()
+    for run_id, question in (("s1", "I am [redacted]"), ("s", "[redacted]")):
+        asked, step = traced.trajectory(run_id)["steps"][:2]
+        assert asked["message"] == question
+        assert step["tool_calls"][0]["arguments"]["ssn"] == "[redacted]"
+
+
+def test_redacted_ids_still_tell_sessions_and_users_apart(traced, secret):
+    first, second = (f"{secret}-{n}@shop.example" for n in (1, 2))
+    for email in (first, first, second):
+        traced.send(order_lookup(f"chat/{email}", more={"user.id": email}).spans)
+    runs = traced.runs()
+    assert sorted(run["spans"] for run in runs) == [4, 8]
+    assert len({run["user"] for run in runs}) == 2
+    assert secret not in str(runs)
+
+
+def test_nothing_of_an_experiment_is_stored_unredacted(api, server, agent, secret):
+    bench, email = Bench(api, agent), f"{secret}@shop.example"
+    tracer = bench.tracer()
+
+    def task(given):
+        if given["question"] == "crash":
+            raise ValueError(email)
+        if given["question"] == "traced":
+            return model_call(tracer, email)
+        return RunResult(f"Mail {email}", output={"ssn": secret}, trajectory=atif(email, secret))
+
+    own = case("own", contains=["@shop"], json_schema={"properties": {"ssn": {"type": "null"}}})
+    bench.write(case("crash", "crash"), case("traced", "traced", equals="no"), own)
+    runs = bench.runs(bench.run(task))
+    verdict = {"run_id": "r", "verdict": {"passed": True, "reason": email}}
+    api.put(f"/api/agents/{agent}/verdicts/{'0' * 64}", verdict)
+
+    assert places_of(server, secret) == set()
+    assert (runs["own"]["answer"], runs["own"]["output"]) == (
+        "Mail [redacted]",
+        {"ssn": "[redacted]"},
+    )
+    assert runs["own"]["scores"]["contains"]["passed"]
+    assert runs["traced"]["trajectory"]["steps"][-1]["message"] == "[redacted]"
