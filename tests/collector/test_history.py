@@ -188,3 +188,16 @@ def test_a_reply_that_is_begun_for_the_model_leaves_the_question_the_users():
         ("agent", '"late": false}', None),
     ]
     assert steps[1]["extra"]["prefill"] == "{"
+
+
+def test_checks_before_and_after_the_reply_change_neither_the_question_nor_the_answer():
+    trajectory = one_turn(
+        ([user("Is this on topic? A-1?")], assistant("Yes.")),
+        ([user("A-1?")], assistant("Shipped.")),
+        ([SYSTEM], assistant("Polite.")),
+        question="A-1?",
+        answer="Shipped.",
+    )
+
+    assert [line for line in said(trajectory) if line.startswith("user")] == ["user: A-1?"]
+    assert said(trajectory)[-2:] == ["agent: Polite.", "agent: Shipped."]

@@ -177,6 +177,7 @@ class _Builder:
             place = steps.index(opening, first) if opening else len(steps)
             steps.insert(place, Step("user", question, timestamp(root.start)))
         elif wrapping := [s for s in asked if question.strip() and question.strip() in s.message]:
+            wrapping.sort(key=lambda step: step.message.strip() != question.strip())
             if wrapping[0].message.strip() != question.strip():
                 wrapping[0].extra["prompt"], wrapping[0].message = wrapping[0].message, question
             for step in wrapping[1:]:
@@ -227,6 +228,9 @@ def _use_answer(answer: str, replies: list[Step], steps: list[Step], root: Facts
         steps.append(Step("agent", answer, timestamp(root.end), fields=dict(_NO_MODEL)))
     elif answer.strip() in last.message:
         last.extra["reply"], last.message = last.message, answer
+    elif any(reply.message.strip() == answer.strip() for reply in replies):
+        # The calls after it only checked the answer, or gave the chat a title.
+        steps.append(Step("agent", answer, timestamp(root.end), fields=dict(_NO_MODEL)))
 
 
 def _after_their_causes(items: list[Facts], calls: dict[Facts, ModelCall]) -> list[Facts]:
