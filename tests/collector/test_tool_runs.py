@@ -105,3 +105,33 @@ def test_a_nameless_subagent_is_named_after_its_tool_and_not_its_caller():
 
     assert subagent["agent"]["name"] == "get_order"
     assert "agent" not in subagent["steps"][-1]["extra"]
+
+
+@pytest.mark.parametrize("with_spans", [True, False])
+def test_parallel_calls_that_share_an_id_keep_their_own_results(with_spans):
+    trace = Trace()
+    root = trace.agent("chat")
+    reply = assistant(None, ("stock", "stock", {"n": 0}), ("stock", "stock", {"n": 1}))
+    trace.model([user("Go.")], reply, root)
+    for n in (1, 0) if with_spans else ():
+        trace.tool("stock", {"n": n}, f"has {n}", root, {"tool.id": "stock"})
+    history = [user("Go."), reply, result("stock", "has 0"), result("stock", "has 1")]
+    trace.model(history, assistant("Done."), root)
+
+    results = trajectory_of(trace)["steps"][1]["observation"]["results"]
+
+    assert [each["content"] for each in results] == ["has 0", "has 1"]
+
+
+@pytest.mark.parametrize(
+    "returned",
+    [
+        '{"type": "text", "value": "Dana", "label": "Name"}',
+        '[{"type": "text", "text": "Returns take 5 days.", "url": "/faq", "score": 0.9}]',
+    ],
+)
+def test_a_tools_own_json_that_looks_like_a_wrapping_is_kept_whole(returned):
+    trace = Trace()
+    trace.tool("search", {}, returned)
+
+    assert trajectory_of(trace)["steps"][0]["observation"]["results"][0]["content"] == returned

@@ -111,7 +111,8 @@ def _unwrap(value: Any) -> tuple[str, bool] | None:
         if "tool_call_id" in inner and "content" in inner:  # a LangChain message
             return _inner_text(inner["content"]), inner.get("status") == "error"
     elif kind in ("text", "json", "content", "error-text", "error-json") and "value" in value:
-        return _inner_text(value["value"]), kind.startswith("error")  # Vercel AI
+        if value.keys() <= {"type", "value", "providerOptions"}:  # Vercel AI
+            return _inner_text(value["value"]), kind.startswith("error")
     elif isinstance(value.get("content"), list) and value.keys() <= _RESULT_ENVELOPE:
         if blocks_text := _unwrap(value["content"]):  # MCP and Bedrock
             return blocks_text[0], bool(value.get("isError")) or value.get("status") == "error"
@@ -131,6 +132,11 @@ _RESULT_ENVELOPE = {
     "status",
     "toolUseId",
 }
+_TEXT_BLOCK = {
+    *("type", "block_type", "text", "content", "id", "index", "annotations", "citations"),
+    *("_meta", "meta", "extras", "logprobs", "cache_control", "providerOptions"),
+    "additional_properties",
+}
 _TOOL_OUTPUT = {"tool_name", "raw_input", "raw_output", "is_error"}
 _FUNCTION_RESPONSE = {"id", "name", "response", "will_continue", "scheduling", "parts"}
 
@@ -146,7 +152,7 @@ def _block(item: Any) -> str | None:
     kind = item.get("type") or item.get("block_type")
     if kind in ("text", "input_text", "output_text") or item.keys() == {"text"}:
         text = item.get("text", item.get("content"))
-        return text if isinstance(text, str) else None
+        return text if isinstance(text, str) and item.keys() <= _TEXT_BLOCK else None
     if item.keys() == {"json"}:
         return jsontext.as_text(item["json"])
     return "[image]" if kind == "image" and ("data" in item or "source" in item) else None

@@ -202,19 +202,21 @@ class History:
         return any(text in recent or recent in text for recent in self._recent if recent and text)
 
     def _take_results(self, prompt: list[Message], last_reply: int) -> None:
+        latest = [r for message in prompt[last_reply + 1 :] for r in message.results]
+        waiting = list(self._last_reply.calls) if self._last_reply else []
+        times = Counter(call.id for call in waiting)
+        by_order = [r for r in latest if r.call_id not in self._calls or times[r.call_id] > 1]
+        by_id = {r.call_id for r in latest if r.call_id in self._calls and times[r.call_id] == 1}
+        waiting = [call for call in waiting if call.id not in by_id]
+        for result in by_order:
+            if call := next((call for call in waiting if result.name in ("", call.name)), None):
+                waiting.remove(call)
+                fill(call, result)
         # From the end, because where ids repeat the latest result is the latest call's.
         for message in reversed(prompt):
             for result in message.results:
                 if call := self._calls.get(result.call_id):
                     fill(call, result)
-        latest = [r for message in prompt[last_reply + 1 :] for r in message.results]
-        waiting = list(self._last_reply.calls) if self._last_reply else []
-        for result in latest:
-            if result.call_id not in self._calls:
-                named = [call for call in waiting if result.name in ("", call.name)]
-                if named:
-                    waiting.remove(named[0])
-                    fill(named[0], result)
 
 
 def fill(call: ToolCall, result: Result) -> None:

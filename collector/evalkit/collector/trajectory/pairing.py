@@ -1,6 +1,6 @@
 """Pairs the tool runs in spans with the calls that the model made."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
@@ -21,7 +21,14 @@ def pair(issued: list[Placed], runs: list[Placed]) -> dict[ToolCall, ToolCall]:
     Ids decide first, then arguments, then order alone: parallel calls of one tool often have no id.
     """
     paired: dict[ToolCall, ToolCall] = {}
-    for key in (_by_id, _by_arguments, _by_values, _by_name):
+    times = Counter((position, call.id) for position, call in issued)
+    shared = {call_id for (_, call_id), count in times.items() if count > 1}
+
+    def by_id(call: ToolCall) -> Hashable:
+        """Some models give every call in a reply the same id."""
+        return (call.name, call.id) if call.id and call.id not in shared else None
+
+    for key in (by_id, _by_arguments, _by_values, _by_name):
         if len(paired) < min(len(issued), len(runs)):
             taken = set(paired.values())
             free = [placed for placed in issued if placed.call not in taken]
@@ -54,10 +61,6 @@ def _pair_by(
     # A skewed clock can put a run before its call.
     left = {key: (c for _, calls in stack for c in calls) for key, stack in replies.items()}
     return paired | {run: found for key, run in early if (found := next(left[key], None))}
-
-
-def _by_id(call: ToolCall) -> Hashable:
-    return (call.name, call.id) if call.id else None
 
 
 def _by_arguments(call: ToolCall) -> Hashable:
