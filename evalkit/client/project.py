@@ -13,6 +13,7 @@ from evalkit.domain.file_values import Values
 from evalkit.domain.jsontext import Json
 from evalkit.domain.names import Ref, check_api_key
 from evalkit.domain.problems import Place, Problems
+from evalkit.domain.thresholds import gates_in_file
 
 FILE_NAMES = ("evalkit.yaml", "evalkit.yml")
 _SECTIONS = ("agents", "evaluators", "llm_providers")
@@ -29,6 +30,9 @@ class Project:
     fixtures: Path | None = None
     credentials: dict[str, dict[str, str | None]] = field(default_factory=dict)
     """By section and name, the variable that holds the key; None for an entry that needs none."""
+    gate: Json = field(default_factory=dict)
+    dataset_gates: dict[str, Json] = field(default_factory=dict)
+    """Thresholds for one dataset, on top of `gate`."""
 
     @classmethod
     def find(cls, start: Path | None = None) -> Self:
@@ -43,12 +47,13 @@ class Project:
     @classmethod
     def _load(cls, file: Path) -> Self:
         values = Values(read_yaml(file))
-        settings = values.settings(("cases", "fixtures", "credentials"))
+        settings = values.settings(("cases", "fixtures", "credentials", "gate"))
         cases, fixtures = (
             values.text((0, key), settings.get(key)).replace("\\", "/")
             for key in ("cases", "fixtures")
         )
         credentials = _credentials(values, settings)
+        gates = gates_in_file(values, settings.get("gate"))
         if values.source.problems:
             raise Problems(values.source.problems)
         return cls(
@@ -56,6 +61,7 @@ class Project:
             absolute(file.parent / Path(cases).expanduser()) if cases else None,
             absolute(file.parent / Path(fixtures).expanduser()) if fixtures else None,
             credentials,
+            *gates,
         )
 
     def agent_key(self, ref: str) -> str | None:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from evalkit.domain import statistics
+from evalkit.domain.failures import short_reasons
 from evalkit.domain.jsontext import Json
 from evalkit.domain.pairing import Pair, Pairing, Side, Tally
-from evalkit.domain.scorecards import Result, reasons
+from evalkit.domain.scorecards import Result
 from evalkit.domain.scores import Scored
 from evalkit.domain.statistics import Interval, mean, paired_difference
 from evalkit.domain.terminal import counted, some
@@ -55,7 +56,12 @@ def verdict_of(difference: Interval) -> str:
     return "better" if difference.low > 0 else "worse" if difference.high < 0 else "inconclusive"
 
 
-def points(difference: float) -> str:
+def difference_text(difference: Json) -> str:
+    value, low, high = (_points(difference[key]) for key in Interval._fields)
+    return f"{value} points (95% interval {low} to {high})"
+
+
+def _points(difference: float) -> str:
     return f"{difference * 100:+.1f}"
 
 
@@ -72,7 +78,7 @@ def _judgement(pairing: Pairing) -> Json:
         difference = Interval(seen.value, min(seen.low, low), max(seen.high, high))
         notes.append(
             f"The interval allows for any result of the {counted(unknown, 'run')} with no verdict. "
-            f"The other runs alone give {points(seen.low)} to {points(seen.high)} points; "
+            f"The other runs alone give {_points(seen.low)} to {_points(seen.high)} points; "
             "resume to narrow it."
         )
     if verdict_of(seen) == "inconclusive":
@@ -101,7 +107,7 @@ def _needed(pairing: Pairing, seen: Interval) -> Json:
         between = max(0, spread - within)
         repetitions = statistics.repetitions_needed(size, between, 2 * flakiness, len(pairs))
         repetitions = repetitions and max(repetitions, min(map(min, runs)) + 1)
-    more = max(1, statistics.cases_needed(size, spread) - len(pairs))
+    more = max(1, statistics.cases_needed(size, min(spread, 1)) - len(pairs))
     rounded = -(-more // (step := 10 ** max(0, len(str(more)) - 2))) * step
     return {"difference": size, "more_cases": rounded, "repetitions": repetitions}
 
@@ -136,7 +142,7 @@ def _changed_case(pair: Pair) -> Json:
         "case_id": pair.case_id,
         "base": sides[not regressed],
         "new": sides[regressed],
-        "reasons": reasons(failure.error, shared),
+        "reasons": short_reasons(failure._replace(scores=shared)),
     }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from evalkit.domain import scorecards
-from evalkit.domain.comparisons import points, verdict_of
+from evalkit.domain.comparisons import difference_text, verdict_of
 from evalkit.domain.jsontext import Json
 from evalkit.domain.names import suggestion
 from evalkit.domain.pairing import Pairing, Side
@@ -14,7 +14,7 @@ from evalkit.domain.scorecards import Result
 from evalkit.domain.scores import Errored, Missing, Scored
 from evalkit.domain.statistics import paired_difference
 from evalkit.domain.terminal import counted, some
-from evalkit.domain.thresholds import EACH, Thresholds
+from evalkit.domain.thresholds import EACH
 
 PASSED, FAILED, INCOMPLETE = "passed", "failed", "incomplete"
 
@@ -51,26 +51,24 @@ def completeness(side: Side, status: str) -> Check:
     return Check("complete", PASSED, f"{counted(planned, 'run')} finished{unscored}")
 
 
-def pass_rates(
-    wanted: Thresholds, side: Side, tags: Mapping[str, Sequence[str]]
-) -> Iterator[Check]:
+def pass_rates(wanted: Json, side: Side, tags: Mapping[str, Sequence[str]]) -> Iterator[Check]:
     """`tags` are by case id."""
     tallies = scorecards.tallies((run.case_id, run.outcome) for run in side.results)
     tagged = defaultdict(list)
     for case_id, its_tags in tags.items():
         for tag in its_tags:
             tagged[tag].append(case_id)
-    if wanted.min_pass_rate is not None:
-        yield _rate("pass rate", list(tags), tallies, wanted.min_pass_rate)
-    for tag in wanted.must_pass:
+    if "min_pass_rate" in wanted:
+        yield _rate("pass rate", list(tags), tallies, wanted["min_pass_rate"])
+    for tag in wanted.get("must_pass", ()):
         name = f"must pass: {tag}"
         if tag in tagged:
             yield _each_case(name, dict.fromkeys(tagged[tag], 1), tallies)
         else:
             yield _unknown(name, "tag", tag, tagged)
-    if EACH in wanted.min_tag_pass_rate and not tagged:
+    if EACH in wanted.get("min_tag_pass_rate", {}) and not tagged:
         yield Check("each tag", INCOMPLETE, "no case of the experiment has a tag")
-    for tag, least in _spread(wanted.min_tag_pass_rate, sorted(tagged)).items():
+    for tag, least in _spread(wanted.get("min_tag_pass_rate", {}), sorted(tagged)).items():
         name = f"tag: {tag}"
         known = tag in tagged
         yield (
@@ -78,7 +76,7 @@ def pass_rates(
             if known
             else _unknown(name, "tag", tag, tagged)
         )
-    yield from _case_rates(wanted.min_case_pass_rate, tags, tallies)
+    yield from _case_rates(wanted.get("min_case_pass_rate", {}), tags, tallies)
 
 
 _Tallies = Mapping[str, tuple[int, int]]
@@ -137,16 +135,16 @@ def _each_case(name: str, least: Mapping[str, float], tallies: _Tallies) -> Chec
     return Check(name, PASSED, f"{cases}, none below {minimum}")
 
 
-def ceilings(wanted: Thresholds, results: Sequence[Result]) -> Iterator[Check]:
+def ceilings(wanted: Json, results: Sequence[Result]) -> Iterator[Check]:
     runs = [run for run in results if run.reached_agent]
-    if wanted.max_cost is not None:
-        yield _cost("cost", runs, 1, wanted.max_cost)
-    if wanted.max_cost_per_run is not None:
-        yield _cost("cost a run", runs, len(runs), wanted.max_cost_per_run)
-    if wanted.max_latency is not None:
+    if "max_cost" in wanted:
+        yield _cost("cost", runs, 1, wanted["max_cost"])
+    if "max_cost_per_run" in wanted:
+        yield _cost("cost a run", runs, len(runs), wanted["max_cost_per_run"])
+    if "max_latency" in wanted:
         if latency := scorecards.latency(runs):
-            detail = f"p95 {latency['p95']:.3f} s; the ceiling is {wanted.max_latency:g} s"
-            yield _check("latency", latency["p95"] <= wanted.max_latency, detail)
+            detail = f"p95 {latency['p95']:.3f} s; the ceiling is {wanted['max_latency']:g} s"
+            yield _check("latency", latency["p95"] <= wanted["max_latency"], detail)
         else:
             yield Check("latency", INCOMPLETE, "no run reached the agent")
 
@@ -194,11 +192,12 @@ def no_regression(base: Side, pairing: Pairing, comparison: Json) -> Check:
     name = "no regression"
     if not pairing.pairs:
         return Check(name, INCOMPLETE, f"no case has a verdict both here and in {base.id}")
-    value, low, high = map(points, comparison["difference"].values())
     detail = (
-        f"{comparison['verdict']} against {base.id}: {value} points ({low} to {high}) on "
+        f"{comparison['verdict']}: {difference_text(comparison['difference'])} on "
         f"{counted(len(pairing.pairs), 'case')}"
     )
+    if verdict_of(paired_difference([-1] * len(pairing.pairs))) != "worse":
+        detail += ", which are too few to show any regression"
     if comparison["verdict"] != "worse" and sum(pairing.unknown_runs()):
         # Missing runs widen the interval, which must not be a way through the gate.
         at_worst = paired_difference(pairing.extreme_changes(favour_new=False))

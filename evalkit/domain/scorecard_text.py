@@ -4,12 +4,14 @@ import html
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from evalkit.domain.failures import GAP
 from evalkit.domain.jsontext import Json
 from evalkit.domain.scores import IN_PASS_RATE, OUTCOMES
-from evalkit.domain.terminal import one_line, printable, table
+from evalkit.domain.terminal import counted, one_line, printable, some, table
 from evalkit.domain.transcript import shorten
 
-_SHOWN_PROBLEMS = 10
+_SHOWN_PROBLEMS = 5
+_SHOWN_CAUSES = 10
 _REASON_WIDTH = 600
 
 
@@ -27,6 +29,24 @@ def rate_text(rate: Json | None) -> str | None:
     return rate and f"{rate['value']:.1%} ({rate['low']:.1%} to {rate['high']:.1%})"  # type: ignore[return-value]
 
 
+def cause_text(group: Json) -> str:
+    """A failure group's outcome, evaluator, tool and reason."""
+    outcome = group["outcome"] if group["outcome"] != "failed" else ""
+    where = [outcome, group["evaluator"], group["tool"] and f"tool {group['tool']}"]
+    return f"{', '.join(filter(None, where))}: {group['reason']}"
+
+
+def causes_text(groups: Sequence[Json]) -> str:
+    lines = ["Failures by cause:"] if groups else []
+    for group in groups[:_SHOWN_CAUSES]:
+        cases = some([run["case_id"] for run in group["examples"]], group["cases"])
+        lines.append(f"{counted(group['runs'], 'run'):>10}  {one_line(cause_text(group), 300)}")
+        if GAP in group["reason"]:
+            lines.append(f"{'':>10}  such as: {group['examples'][0]['reasons'][0]}")
+        lines.append(f"{'':>10}  in {cases}")
+    return "\n".join([*lines, f"{'':>10}  and smaller groups"] if groups[_SHOWN_CAUSES:] else lines)
+
+
 def status_text(card: Json) -> str:
     """The lines that say where an experiment stands."""
     return "\n".join([_title(card), *_aligned(_standing(card)), *_warnings(card)])
@@ -35,6 +55,7 @@ def status_text(card: Json) -> str:
 def scorecard_text(card: Json) -> str:
     parts = [
         _title(card),
+        causes_text(card["failure_groups"]),
         "\n".join(_problems(card)),
         *(table(*each) for each in _tables(card)),
         "\n".join(_aligned(_standing(card) | _details(card))),
@@ -46,7 +67,7 @@ def scorecard_text(card: Json) -> str:
 def scorecard_html(card: Json) -> str:
     """For notebooks."""
     facts = [(name, value) for name, value in (_standing(card) | _details(card)).items() if value]
-    notes = "\n".join([*_problems(card), *_warnings(card)])
+    notes = "\n".join([causes_text(card["failure_groups"]), *_problems(card), *_warnings(card)])
     return "".join(
         [
             f'<p><a href="{html.escape(card["url"])}">{html.escape(_title(card))}</a></p>',
@@ -75,13 +96,13 @@ def _aligned(facts: Mapping[str, str | None]) -> list[str]:
 
 def _standing(card: Json) -> dict[str, str | None]:
     outcomes, rate = card["outcomes"], card["pass_rate"]
-    counted = sum(outcomes[name] for name in IN_PASS_RATE)
+    runs = sum(outcomes[name] for name in IN_PASS_RATE)
     counts = [f"{outcomes[name]:,} {name}" for name in OUTCOMES]
     counts += [f"{card['pending']:,} pending"] if card["pending"] else []
     return {
         "Status": card["status"] + (f": {card['stop_reason']}" if card["stop_reason"] else ""),
         "Runs": f"{', '.join(counts)}, of {card['planned_runs']:,}",
-        "Pass rate": f"{rate['value']:.1%}, {outcomes['passed']:,} of {counted:,} "
+        "Pass rate": f"{rate['value']:.1%}, {outcomes['passed']:,} of {runs:,} "
         f"(95% interval {rate['low']:.1%} to {rate['high']:.1%})"
         if rate
         else "none, since no run has a verdict",
@@ -93,9 +114,11 @@ def _details(card: Json) -> dict[str, str | None]:
     code = [(setup["git_commit"] or "")[:12], setup["git_branch"]]
     code.append("with uncommitted changes" if setup["git_dirty"] else "")
     versions = f"dataset version {card['dataset_version']}, mapping {card['mapping_version']}"
+    flaky = [f"{case['case_id']} ({case['passed']}/{case['runs']})" for case in card["flaky"]]
     return {
-        "Agent": ", ".join(filter(None, [setup["model"], _spending(card["usage"], "runs")])),
-        "Judge": judge and f"{judge['model']}, {_spending(card['judge_usage'], 'verdicts')}",
+        "Flaky": some(flaky, card["flaky_cases"], 10),
+        "Agent": ", ".join(filter(None, [setup["model"], _spending(card["usage"], "run")])),
+        "Judge": judge and f"{judge['model']}, {_spending(card['judge_usage'], 'verdict')}",
         "Latency": latency and ", ".join(f"{name} {s:.2f} s" for name, s in latency.items()),
         "Ran": f"{card['cases']:,} cases x {setup['repetitions']}, {versions}",
         "Commit": ", ".join(filter(None, code)),
@@ -109,7 +132,7 @@ def _spending(usage: Json | None, noun: str) -> str:
     tokens = [f"{usage[key]:,} tokens {way}" for key, way in counts if usage[key] is not None]
     if usage["cost_usd"] is None:
         return ", ".join([*tokens, "cost unknown"])
-    unpriced = f" without {usage['unpriced']:,} unpriced {noun}" if usage["unpriced"] else ""
+    unpriced = " without " + counted(usage["unpriced"], f"unpriced {noun}") if usage["unpriced"] else ""
     return ", ".join([*tokens, f"${usage['cost_usd']:.4f}{unpriced}"])
 
 
@@ -133,6 +156,12 @@ def _tables(card: Json) -> Iterator[_Table]:
             for row in sorted(card["tags"], key=worst)
         ]
         yield _Table(("TAG", "RUNS", rate), rows)
+    if card["pass_k"]:
+        rows = [
+            (row["k"], f"{row['pass_at_k']:.1%}", f"{row['pass_all_k']:.1%}", row["cases"])
+            for row in card["pass_k"]
+        ]
+        yield _Table(("K", "PASS@K (ANY OF K)", "PASS^K (ALL OF K)", "CASES"), rows)
 
 
 def _problems(card: Json) -> Iterator[str]:

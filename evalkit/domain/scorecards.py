@@ -42,6 +42,7 @@ class Result(NamedTuple):
     completion_tokens: int | None
     cached_tokens: int | None
     cost_usd: float | None
+    failed_tool: str | None
     scores: Scores
     stale: bool
 

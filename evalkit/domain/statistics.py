@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -24,32 +25,35 @@ class Interval(NamedTuple):
 def pass_rate(cases: Sequence[tuple[int, int]]) -> Interval | None:
     """The share of runs that passed and its 95% interval, from each case's (passed, counted).
 
-    This is Korn and Graubard's interval: Clopper and Pearson's exact one, on the number of
-    independent runs that would tell as much as these do. None when no run counts.
+    Each case is one cluster. With one run a case, or repetitions that always agree, this is
+    Clopper and Pearson's exact interval. None when no run counts.
     """
-    cases = [(passed, counted) for passed, counted in cases if counted]
-    if not cases:
+    alike = Counter(case for case in cases if case[1])
+    if not alike:
         return None
-    rate = sum(passed for passed, _ in cases) / sum(counted for _, counted in cases)
-    size = _effective_size(cases, rate)
-    passes, failures = size * rate, size * (1 - rate)
-    low = beta_quantile(_TAIL, passes, failures + 1) if rate > 0 else 0.0
-    high = beta_quantile(1 - _TAIL, passes + 1, failures) if rate < 1 else 1.0
-    return Interval(rate, low, high)
+    passes, runs = (sum(case[i] * count for case, count in alike.items()) for i in (0, 1))
+    failures = Counter({(counted - passed, counted): n for (passed, counted), n in alike.items()})
+    return Interval(passes / runs, _lower_bound(alike), 1 - _lower_bound(failures))
 
 
-def _effective_size(cases: Sequence[tuple[int, int]], rate: float) -> float:
-    """From one run a case, when repetitions always agree, to all runs, when they are unrelated."""
-    runs = sum(counted for _, counted in cases)
-    fewest = runs**2 / sum(counted**2 for _, counted in cases)
-    if runs == len(cases) or len(cases) == 1 or rate in (0, 1):
-        return fewest
-    spread = sum((passed - rate * counted) ** 2 for passed, counted in cases)
-    noise = spread / runs**2 * len(cases) / (len(cases) - 1)
-    size = min(runs, rate * (1 - rate) / noise) if noise else runs
-    # The variance is itself a guess from few cases.
-    doubt = (t_quantile(1 - _TAIL, runs - 1) / t_quantile(1 - _TAIL, len(cases) - 1)) ** 2
-    return max(fewest, size * doubt)
+def _lower_bound(alike: Counter[tuple[int, int]]) -> float:
+    """Gaffke's bound: a low quantile of the rate when the cases, and one more that always fails,
+    are given random weights. We take it from the beta distribution of the same mean and variance.
+
+    The extra case stands for those not seen yet. Without it, repetitions of a few easy cases would
+    seem to rule out hard ones.
+    """
+    passes = sum(passed * count for (passed, _), count in alike.items())
+    if not passes:
+        return 0.0
+    cases, runs = alike.total(), sum(counted * count for (_, counted), count in alike.items())
+    extra = runs / cases
+    rate = passes / (runs + extra)
+    squares = sum((passed - rate * counted) ** 2 * n for (passed, counted), n in alike.items())
+    spread = (squares + (rate * extra) ** 2) / (runs + extra) ** 2 * (cases + 1) / (cases + 2)
+    # However well the cases agree, they tell no more than as many unrelated runs would.
+    size = min(max(rate * (1 - rate) / spread - 1, 1), runs + extra)
+    return beta_quantile(_TAIL, size * rate, size * (1 - rate))
 
 
 def mean(values: Sequence[float]) -> float:
@@ -128,19 +132,28 @@ def t_quantile(probability: float, freedom: float) -> float:
 
 @lru_cache(maxsize=4096)
 def beta_quantile(probability: float, a: float, b: float) -> float:
-    low, high = 0.0, 1.0
-    for _ in range(44):
-        middle = (low + high) / 2
-        low, high = (middle, high) if beta_cdf(middle, a, b) < probability else (low, middle)
-    return (low + high) / 2
+    """By Newton's method, halving the bracket wherever a step would leave it."""
+    low, high, x = 0.0, 1.0, a / (a + b)
+    for _ in range(100):
+        excess = beta_cdf(x, a, b) - probability
+        low, high = (x, high) if excess < 0 else (low, x)
+        density = _beta_kernel(x, a, b) / (x * (1 - x))
+        step = excess / density if density else 1
+        if abs(step) < 1e-13 or high - low < 1e-13:
+            break
+        x = x - step if low < x - step < high else (low + high) / 2
+    return x
+
+
+def _beta_kernel(x: float, a: float, b: float) -> float:
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    return math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta)
 
 
 def beta_cdf(x: float, a: float, b: float) -> float:
     """For 0 < x < 1, by the continued fraction of https://dlmf.nist.gov/8.17#E22."""
     if x > (a + 1) / (a + b + 2):
         return 1 - beta_cdf(1 - x, b, a)
-    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
-    front = math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta) / a
     fraction, above, below = 1.0, 1.0, 0.0
     for step in range(1, 10_000):
         m = step // 2
@@ -150,4 +163,4 @@ def beta_cdf(x: float, a: float, b: float) -> float:
         fraction *= above * below
         if abs(above * below - 1) < 1e-13:
             break
-    return front / fraction
+    return _beta_kernel(x, a, b) / a / fraction

@@ -1,41 +1,19 @@
-"""What a gate asks of an experiment, as flags, evalkit.yaml and the SDK give it."""
+"""What a gate asks of an experiment. Flags, evalkit.yaml, the SDK and the API are read alike."""
 
 import math
-
-from msgspec import Struct
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from evalkit.domain.errors import Invalid
+from evalkit.domain.file_values import Values
+from evalkit.domain.jsontext import Json
+from evalkit.domain.problems import Place
 
 EACH = "*"
 """In place of a tag or a case id: each one that is not named."""
 
 
-class Thresholds(Struct, omit_defaults=True):
-    """As the message Thresholds."""
-
-    min_pass_rate: float | None = None
-    min_tag_pass_rate: dict[str, float] = {}
-    min_case_pass_rate: dict[str, float] = {}
-    must_pass: list[str] = []
-    baseline: str = ""
-    max_cost: float | None = None
-    max_cost_per_run: float | None = None
-    max_latency: float | None = None
-
-    def check(self) -> None:
-        if self == Thresholds():
-            raise Invalid(
-                "the gate has nothing to check; give a threshold such as --min-pass-rate 0.9 or "
-                "--baseline branch:main, or add a `gate:` section to evalkit.yaml"
-            )
-        rates = (*self.min_tag_pass_rate.values(), *self.min_case_pass_rate.values())
-        for rate in filter(None, (self.min_pass_rate, *rates)):
-            read_rate(rate)
-        for ceiling in filter(None, (self.max_cost, self.max_cost_per_run, self.max_latency)):
-            read_ceiling(ceiling)
-
-
-def read_rate(given: object) -> float:
+def _rate(given: object) -> float:
     """From 0.9 or "90%". A bare 90 is refused, since a bare 1 would then be ambiguous."""
     text = str(given).strip()
     rate = _number(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
@@ -44,7 +22,12 @@ def read_rate(given: object) -> float:
     return rate
 
 
-def read_ceiling(given: object) -> float:
+def _rates(given: object) -> dict[str, float]:
+    named = given if isinstance(given, Mapping) else {EACH: given}
+    return {name: _rate(rate) for name, rate in named.items()}
+
+
+def _ceiling(given: object) -> float:
     ceiling = _number(str(given))
     if not 0 <= ceiling < math.inf:
         raise Invalid(f'"{given}" is not a ceiling; write a number with no unit, such as 2.5')
@@ -56,3 +39,62 @@ def _number(text: str) -> float:
         return float(text)
     except ValueError:
         return math.nan
+
+
+def _tags(given: Any) -> list[str]:
+    return [given] if isinstance(given, str) else list(dict.fromkeys(given))
+
+
+_READERS: dict[str, Callable[[Any], object]] = {
+    "min_pass_rate": _rate,
+    "min_tag_pass_rate": _rates,
+    "min_case_pass_rate": _rates,
+    "must_pass": _tags,
+    "baseline": str,
+    "max_cost": _ceiling,
+    "max_cost_per_run": _ceiling,
+    "max_latency": _ceiling,
+}
+
+
+def read_thresholds(given: Mapping[str, object]) -> Json:
+    """The message Thresholds, without the fields that are None."""
+    return {key: _READERS[key](value) for key, value in given.items() if value is not None}
+
+
+def merged(layers: Iterable[Json]) -> Json:
+    """A later number replaces an earlier one. Tags and cases add up."""
+    thresholds: Json = {}
+    for key, value in (item for layer in layers for item in layer.items()):
+        if isinstance(value, dict):
+            value = thresholds.get(key, {}) | value
+        elif isinstance(value, list):
+            value = thresholds.get(key, []) + value
+        thresholds[key] = value
+    return thresholds
+
+
+def gates_in_file(values: Values, section: object) -> tuple[Json, dict[str, Json]]:
+    """From `gate:` in evalkit.yaml, the thresholds for every dataset and those for some."""
+    place: Place = (0, "gate")
+    common = dict(values.mapping(place, section, (*_READERS, "datasets")))
+    by_dataset = {}
+    for name, own in values.mapping((*place, "datasets"), common.pop("datasets", None)).items():
+        within = (*place, "datasets", name)
+        by_dataset[name] = _in_file(values, within, values.mapping(within, own, _READERS))
+    return _in_file(values, place, common), by_dataset
+
+
+def _in_file(values: Values, place: Place, given: Json) -> Json:
+    thresholds: Json = {}
+    for key in filter(_READERS.__contains__, given):
+        value, within = given[key], (*place, key)
+        if key == "must_pass":
+            value = [values.text(*item) for item in values.items(within, value)]
+        elif key == "baseline":
+            value = values.text(within, value)
+        try:
+            thresholds |= read_thresholds({key: value})
+        except Invalid as error:
+            values.note(within, str(error))
+    return thresholds

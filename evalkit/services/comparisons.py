@@ -1,17 +1,16 @@
 """Comparisons and gates. Both only read, each from one snapshot."""
 
-import msgspec
 from sqlalchemy import Connection, select
 
 from evalkit.domain import gates, jsontext
 from evalkit.domain.comparisons import comparison
 from evalkit.domain.divergence import divergences
-from evalkit.domain.errors import NotFound
+from evalkit.domain.errors import Invalid, NotFound
 from evalkit.domain.failures import failure_groups
 from evalkit.domain.jsontext import Json
 from evalkit.domain.pairing import Side, pair_cases
 from evalkit.domain.runs import Run
-from evalkit.domain.thresholds import Thresholds
+from evalkit.domain.thresholds import read_thresholds
 from evalkit.rpc.v1 import comparisons_pb2 as pb
 from evalkit.rpc.v1.experiments_pb2 import Setup
 from evalkit.services import experiment_rows as rows
@@ -53,12 +52,10 @@ class ComparisonService:
         return pb.CompareRunsResponse(divergences=found)
 
     def gate_experiment(self, request: pb.GateExperimentRequest, caller: Caller) -> pb.Gate:
-        given = {field.name: value for field, value in request.thresholds.ListFields()}
-        given["must_pass"] = list(dict.fromkeys(request.thresholds.must_pass))
-        wanted, compared = msgspec.convert(given, Thresholds), None
+        compared = None
         with self._database.snapshot() as connection:
             experiment = rows.find_experiment(connection, caller, request.experiment_id)
-            wanted.check()
+            wanted = _thresholds(request.thresholds)
             side = _side(connection, experiment)
             tags = {id: tags for id, _, tags in rows.case_rows(connection, experiment.id)}
             checks = [
@@ -66,8 +63,8 @@ class ComparisonService:
                 *gates.pass_rates(wanted, side, tags),
                 *gates.ceilings(wanted, side.results),
             ]
-            if wanted.baseline:
-                baseline = find_baseline(connection, caller, wanted.baseline, experiment)
+            if "baseline" in wanted:
+                baseline = find_baseline(connection, caller, wanted["baseline"], experiment)
                 base = _side(connection, baseline)
                 pairing = pair_cases(base, side)
                 found = comparison(base, side, pairing, _LISTED)
@@ -85,6 +82,15 @@ class ComparisonService:
                 failure_groups=failure_groups(side.results, _LISTED),
                 comparison=compared,
             )
+
+
+def _thresholds(given: pb.Thresholds) -> Json:
+    if wanted := read_thresholds({field.name: value for field, value in given.ListFields()}):
+        return wanted
+    raise Invalid(
+        "the gate has nothing to check; give a threshold such as --min-pass-rate 0.9 or "
+        "--baseline branch:main, or add a `gate:` section to evalkit.yaml"
+    )
 
 
 def _side(connection: Connection, experiment: Record) -> Side:

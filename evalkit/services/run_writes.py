@@ -1,13 +1,14 @@
 """Stores the runs that a run loop reports."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, get_args
 
 import zstandard
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select
 
-from evalkit.domain import jsontext, trajectories
+from evalkit.domain import failures, jsontext, trajectories
 from evalkit.domain.defaults import MAX_SESSION_ID
 from evalkit.domain.errors import Conflict, Invalid
 from evalkit.domain.names import check_choice
@@ -33,6 +34,7 @@ class Prepared(NamedTuple):
     outcome: str | None
     usage: tuple[int | None, int | None, int | None, float | None]
     content: bytes
+    failed_tool: str | None
     listed: Recorded
 
 
@@ -46,7 +48,8 @@ def prepare(sent: Sequence[pb.Run]) -> list[Prepared]:
         scores = scores_from_json(jsontext.loads(run.scores)) if run.scores else None
         outcome = None if scores is None else outcome_of(run.status, scores)
         content = compress(run.SerializeToString())
-        prepared.append(Prepared(run, outcome, _usage(run), content, facts_of(run, outcome)))
+        usage, tool = _usage(run), _failed_tool(run, outcome)
+        prepared.append(Prepared(run, outcome, usage, content, tool, facts_of(run, outcome)))
     return prepared
 
 
@@ -62,13 +65,26 @@ def check_ids(ids: Iterable[str]) -> None:
 def _usage(run: pb.Run) -> tuple[Any, Any, Any, Any]:
     if not run.trajectory:
         return None, None, None, None
-    try:
+    with _reading_trajectory(run):
         _, *tokens, cost = trajectories.totals(jsontext.loads(run.trajectory))
         prompt, completion, cached = (
             int(count) if count is not None and 0 <= count < _MAX_TOKENS else None
             for count in tokens
         )
         return prompt, completion, cached, None if cost is None else float(cost)
+
+
+def _failed_tool(run: pb.Run, outcome: str | None) -> str | None:
+    if not run.trajectory or outcome not in ("failed", "agent_error"):
+        return None
+    with _reading_trajectory(run):
+        return failures.failed_tool(jsontext.loads(run.trajectory))
+
+
+@contextmanager
+def _reading_trajectory(run: pb.Run) -> Iterator[None]:
+    try:
+        yield
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
         raise Invalid(f"the trajectory of run {run.run_id} is not ATIF") from None
 
@@ -212,4 +228,5 @@ def _row(experiment_id: str, slot: int, prepared: Prepared) -> tuple[Any, ...]:
         # No later span could change an agent's error.
         run.spans if run.traced and prepared.outcome and run.status == "completed" else None,
         run.started_at or None,
+        prepared.failed_tool,
     )

@@ -11,12 +11,14 @@ from evalkit.client.experiments import read_runs, read_scorecard, run_url
 from evalkit.client.routes import path
 from evalkit.domain import jsontext
 from evalkit.domain.errors import Invalid
+from evalkit.domain.failures import group_of, grouped
 from evalkit.domain.jsontext import Json
 from evalkit.domain.run_text import run_text
 from evalkit.domain.runs import Run
-from evalkit.domain.scorecard_text import scorecard_text
-from evalkit.domain.scorecards import WORST_FIRST
-from evalkit.domain.terminal import printable
+from evalkit.domain.scorecard_text import cause_text, scorecard_text
+from evalkit.domain.scorecards import WORST_FIRST, Result
+from evalkit.domain.scores import scores_from_json
+from evalkit.domain.terminal import counted, one_line, printable
 
 
 def write_bundle(api: Api, experiment_id: str, folder: Path | None, everything: bool) -> Json:
@@ -36,9 +38,28 @@ def write_bundle(api: Api, experiment_id: str, folder: Path | None, everything: 
         about = {"outcome": run.outcome, "url": run_url(api, card["agent"], run.run_id)}
         _write_run(folder / "runs" / name, cases[run.case_id], run, document | about)
         listed.append(run.slot._asdict() | {"run_id": run.run_id, "path": f"runs/{name}"} | about)
-    _write_json(folder / "summary.json", card | {"runs": listed})
+    contents = {"runs": listed, "failure_groups": _write_failures(folder, results, listed)}
+    _write_json(folder / "summary.json", card | contents)
     (folder / "summary.txt").write_text(scorecard_text(card) + "\n", "utf-8")
-    return {"experiment_id": card["experiment_id"], "folder": str(folder), "runs": listed}
+    return {"experiment_id": card["experiment_id"], "folder": str(folder)} | contents
+
+
+def _write_failures(folder: Path, results: list[Json], listed: list[Json]) -> list[Json]:
+    """Unlike a scorecard's, these are all the groups, and each names all of its runs."""
+    paths = {(run["case_id"], run["repetition"]): run["path"] for run in listed}
+    groups, lines = [], []
+    for cause, members in grouped(map(_result, results)):
+        own = [paths[run.case_id, run.repetition] for run, _ in members]
+        groups.append(group := group_of(cause, members) | {"paths": own})
+        lines.append(f"{counted(len(own), 'run')}: {one_line(cause_text(group), 500)}")
+        lines += (f"  {path}" for path in own)
+    (folder / "failures.txt").write_text(printable("".join(f"{x}\n" for x in lines)), "utf-8")
+    return groups
+
+
+def _result(listed: Json) -> Result:
+    fields = listed | {"scores": scores_from_json(listed["scores"] or {})}
+    return Result._make(fields[name] for name in Result._fields)
 
 
 def _folder_name(run: Run, taken: set[str]) -> str:

@@ -8,7 +8,7 @@ import typer
 from evalkit.cli import output
 from evalkit.cli.commands import command, connect, group
 from evalkit.client.routes import path
-from evalkit.domain.terminal import table
+from evalkit.domain.terminal import counted, table
 
 app = group("List and cancel experiments.")
 top_level = group()
@@ -126,10 +126,13 @@ def collect(
 ) -> None:
     """Write an experiment's failed, crashed and incomplete runs to a folder, for diagnosis.
 
-    Each run gets its case, answer, scores and trajectory, as JSON and as text.
+    Each run gets its case, answer, scores and trajectory, as JSON and as text. failures.txt lists
+    them by cause.
     """
     from evalkit.cli.bundles import write_bundle
+    from evalkit.domain.scorecard_text import causes_text
 
     with connect() as api:
         bundle = write_bundle(api, experiment_id, out, everything)
-    output.result(bundle, f"Wrote {len(bundle['runs']):,} runs to {bundle['folder']}.")
+    wrote = f"Wrote {counted(len(bundle['runs']), 'run')} to {bundle['folder']}."
+    output.result(bundle, f"{causes_text(bundle['failure_groups'])}\n\n{wrote}".lstrip())

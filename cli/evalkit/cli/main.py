@@ -8,10 +8,12 @@ import typer
 from evalkit.cli import (
     agents,
     audit,
+    comparisons,
     data,
     datasets,
     experiments,
     judges,
+    labels,
     login,
     prices,
     remote_evaluators,
@@ -36,12 +38,15 @@ app.add_typer(login.app)
 app.add_typer(update.app)
 app.add_typer(sync.app)
 app.add_typer(experiments.top_level)
+app.add_typer(comparisons.app)
+app.add_typer(labels.app)
 app.add_typer(experiments.app, name="experiments")
 app.add_typer(agents.app, name="agents")
 app.add_typer(tokens.app, name="tokens")
 app.add_typer(traces.app, name="traces")
 app.add_typer(rules.app, name="rules")
 app.add_typer(prices.app, name="prices")
+app.add_typer(labels.judge_app, name="judge")
 app.add_typer(judges.default_app, name="judge-default")
 app.add_typer(judges.providers_app, name="llm-providers")
 app.add_typer(judges.verdicts_app, name="verdicts")

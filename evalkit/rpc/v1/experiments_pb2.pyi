@@ -302,7 +302,7 @@ class RecordRunsResponse(_message.Message):
     def __init__(self, cancelled: bool = ..., taken: _Optional[_Iterable[_Union[TakenSession, _Mapping]]] = ...) -> None: ...
 
 class RunResult(_message.Message):
-    __slots__ = ("case_id", "repetition", "run_id", "case_hash", "outcome", "error", "duration_seconds", "prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "scores", "stale")
+    __slots__ = ("case_id", "repetition", "run_id", "case_hash", "outcome", "error", "duration_seconds", "prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "scores", "stale", "failed_tool")
     CASE_ID_FIELD_NUMBER: _ClassVar[int]
     REPETITION_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
@@ -316,6 +316,7 @@ class RunResult(_message.Message):
     COST_USD_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
     STALE_FIELD_NUMBER: _ClassVar[int]
+    FAILED_TOOL_FIELD_NUMBER: _ClassVar[int]
     case_id: str
     repetition: int
     run_id: str
@@ -329,7 +330,8 @@ class RunResult(_message.Message):
     cost_usd: float
     scores: bytes
     stale: bool
-    def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., run_id: _Optional[str] = ..., case_hash: _Optional[str] = ..., outcome: _Optional[str] = ..., error: _Optional[str] = ..., duration_seconds: _Optional[float] = ..., prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ..., cost_usd: _Optional[float] = ..., scores: _Optional[bytes] = ..., stale: bool = ...) -> None: ...
+    failed_tool: str
+    def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., run_id: _Optional[str] = ..., case_hash: _Optional[str] = ..., outcome: _Optional[str] = ..., error: _Optional[str] = ..., duration_seconds: _Optional[float] = ..., prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ..., cost_usd: _Optional[float] = ..., scores: _Optional[bytes] = ..., stale: bool = ..., failed_tool: _Optional[str] = ...) -> None: ...
 
 class CaseRow(_message.Message):
     __slots__ = ("case_id", "hash", "tags")

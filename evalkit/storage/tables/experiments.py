@@ -70,6 +70,7 @@ runs = Table(
     Column("scores", LargeBinary),
     Column("scored_spans", BigInteger),  # null: no score rests on spans
     Column("started_at", Time),
+    Column("failed_tool", Text),  # in a run that did not pass, the last whose call failed
 )
 
 run_contents = Table(

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from evalkit.domain.errors import EvalkitError
     from evalkit.evaluators.custom import evaluator
     from evalkit.sdk import tracing
+    from evalkit.sdk._comparisons import Comparison, GateResult, compare, gate
     from evalkit.sdk._experiments import (
         aevaluate_experiment,
         arun_experiment,
@@ -19,27 +20,35 @@ if TYPE_CHECKING:
     from evalkit.sdk._results import ExperimentResult, Fixture, RunResult
 
 __all__ = [
+    "Comparison",
     "EvalkitError",
     "ExperimentResult",
     "Fixture",
+    "GateResult",
     "RunResult",
     "aevaluate_experiment",
     "arun_experiment",
+    "compare",
     "evaluate_experiment",
     "evaluator",
+    "gate",
     "run_experiment",
     "tracing",
 ]
 
 _HOMES = {
+    "Comparison": "evalkit.sdk._comparisons",
     "EvalkitError": "evalkit.domain.errors",
     "ExperimentResult": "evalkit.sdk._results",
     "Fixture": "evalkit.sdk._results",
+    "GateResult": "evalkit.sdk._comparisons",
     "RunResult": "evalkit.sdk._results",
     "aevaluate_experiment": "evalkit.sdk._experiments",
     "arun_experiment": "evalkit.sdk._experiments",
+    "compare": "evalkit.sdk._comparisons",
     "evaluate_experiment": "evalkit.sdk._experiments",
     "evaluator": "evalkit.evaluators.custom",
+    "gate": "evalkit.sdk._comparisons",
     "run_experiment": "evalkit.sdk._experiments",
 }
 

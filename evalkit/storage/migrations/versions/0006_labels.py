@@ -1,4 +1,4 @@
-"""labels"""
+"""labels, and each run's failed tool"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,7 @@ down_revision = "0005"
 
 
 def upgrade() -> None:
+    op.add_column("runs", sa.Column("failed_tool", sa.Text(), nullable=True))
     op.create_table(
         "labels",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
