@@ -1,6 +1,5 @@
 """Comparing and gating large experiments: python -m benchmarks.comparisons [--postgresql]"""
 
-import os
 import random
 import subprocess
 import sys

@@ -83,8 +83,10 @@ def measure(api):
         print(f"GET {part} of {5 * CASES:,} runs: {seconds * 1000:.0f} ms")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+@contextlib.contextmanager
+def logged_in(description):
+    """A new server's client, in a new folder. The SDK and the CLI are logged in to it too."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--postgresql", action="store_true")
     with contextlib.ExitStack() as stack:
         database_url = None
@@ -94,6 +96,11 @@ def main():
         api = stack.enter_context(stack.enter_context(Server(folder, database_url)).login())
         os.environ |= {"EVALKIT_SERVER_URL": api.url, "EVALKIT_TOKEN": api.login.token}
         stack.enter_context(contextlib.chdir(folder))
+        yield api
+
+
+def main():
+    with logged_in(__doc__) as api:
         measure(api)
 
 

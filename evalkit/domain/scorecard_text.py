@@ -132,7 +132,9 @@ def _spending(usage: Json | None, noun: str) -> str:
     tokens = [f"{usage[key]:,} tokens {way}" for key, way in counts if usage[key] is not None]
     if usage["cost_usd"] is None:
         return ", ".join([*tokens, "cost unknown"])
-    unpriced = " without " + counted(usage["unpriced"], f"unpriced {noun}") if usage["unpriced"] else ""
+    unpriced = (
+        " without " + counted(usage["unpriced"], f"unpriced {noun}") if usage["unpriced"] else ""
+    )
     return ", ".join([*tokens, f"${usage['cost_usd']:.4f}{unpriced}"])
 
 
