@@ -26,6 +26,7 @@ ALSO_AUDITED = {
     "DataPolicyService",
     "RemoteEvaluatorService",
     "ReviewService",
+    "RuleService",
     "TokenService",
     "UserService",
     "ClearVerdicts",

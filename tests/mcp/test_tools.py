@@ -1,9 +1,12 @@
 """The tools, through the official client and under a Host header that is not local."""
 
+from contextlib import closing
+
 import pytest
 
-from tests.support.experiments import Bench, case, model_call, one_database
+from tests.support.experiments import Bench, case, one_database
 from tests.support.mcp import connected, post
+from tests.support.online import Watched
 from tests.support.spans import NEW_YEAR, SECOND, Trace, assistant, order_lookup, user
 
 DAY = 86_400 * SECOND
@@ -26,17 +29,15 @@ def session(server, api):
 
 
 @pytest.fixture
-def experiments(api, traced):
+def experiments(api, agent):
     """Two on the same cases: in the first one case fails, and in the second none."""
-    bench = Bench(api, traced.agent)
+    bench = Bench(api, agent)
     bench.write(case("done", contains="Done"), case("sorry", contains="Sorry"))
-    tracer = bench.tracer()
-    answers = ("Done.", "Done. Sorry.")
-    return [bench.run(lambda _, a=a: model_call(tracer, a)).experiment_id for a in answers]
+    return [bench.run(lambda _, a=a: a).experiment_id for a in ("Done.", "Done. Sorry.")]
 
 
 @pytest.mark.parametrize(("mode", "revision"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
-def test_the_official_client_calls_every_tool(server, api, traced, experiments, mode, revision):
+def test_the_official_client_calls_every_tool(server, api, experiments, traced, mode, revision):
     traced.send(order_lookup("fine").spans + failed_refund().spans)
     with connected(server, api.login.token, mode) as session:
         assert session.client.protocol_version == revision
@@ -57,6 +58,14 @@ def check_runs(session, agent):
     window = {"since": "2027-01-01", "until": "2027-01-02"}
     assert ids(session.call("list_runs", agent=agent, **window)) == ["fine"]
     assert ids(session.call("search_runs", agent=agent, q="kettle")) == [FAILED]
+
+    assert ids(session.call("list_runs", agent=agent, status="tool_error")) == [FAILED]
+    explained = session.call("explain_run", agent=agent, run_id=FAILED)
+    assert explained["why"] == ["the run failed: gave up"]
+    assert explained["failed_tool_calls"] == [
+        {"tool": "refund", "arguments": {"id": 7}, "at": "step 2", "error": "the bank timed out"}
+    ]
+    assert explained["url"].endswith("/runs/refund%2F1%20%C3%A9")
 
     usage = session.call("get_usage", agent=agent, by="tool", source="app")
     errors = {row["key"]: row["tool_errors"] for row in usage["rows"]}
@@ -79,13 +88,20 @@ def check_experiments(session, agent, base, new):
     assert session.call("list_case_scores", experiment_id=base)["total"] == 2
     (run,) = session.call("list_case_scores", experiment_id=base, outcomes=["failed"])["runs"]
     assert (run["case_id"], run["scores"]["contains"]["passed"]) == ("sorry", False)
+    explained = session.call("explain_run", agent=agent, run_id=run["run_id"])
+    assert explained["why"] == [f"contains: {run['scores']['contains']['reason']}"]
+    assert (explained["case"]["id"], explained["summary"]["answer"]) == ("sorry", "Done.")
+
+    compared = session.call("compare_experiments", experiment_id=new)
+    assert (compared["base"]["experiment_id"], compared["verdict"]) == (base, "inconclusive")
+    assert [each["case_id"] for each in compared["fixed"]] == ["sorry"]
 
 
-def test_a_user_without_access_learns_nothing_of_anothers_runs(server, team, traced, experiments):
+def test_a_user_without_access_learns_nothing_of_anothers_runs(server, team, experiments, traced):
     traced.send(failed_refund().spans)
     real = {"agent": traced.agent, "run_id": FAILED, "q": "kettle", "path": "notes.txt"}
     unreal = {"agent": "absent@admin", "run_id": "absent", "q": "absent", "path": "absent"}
-    by_experiment = dict.fromkeys(("experiment_id", "base_id", "new_id"), experiments[0])
+    by_experiment = {"experiment_id": experiments[0]}
     with connected(server, team.stranger.token) as session:
         assert session.call("list_experiments")["experiments"] == []
         assert traced.agent not in str(session.call("list_agents"))
@@ -96,6 +112,19 @@ def test_a_user_without_access_learns_nothing_of_anothers_runs(server, team, tra
                     for given in (real, unreal)
                 }
                 assert said == {'"admin" is the personal workspace of another user'}, tool.name
+
+
+@one_database
+def test_a_run_that_an_online_rule_failed_is_found_and_explained(session, api, agent):
+    with closing(Watched(api, agent)) as watched:
+        watched.set("safe", {"forbidden_tools": "get_order"})
+        watched.send(order_lookup("looked").spans)
+        reason = watched.scored("looked", "safe")["scores"]["forbidden_tools"]["reason"]
+    assert ids(session.call("list_runs", agent=agent, evaluator="safe", score="failed")) == [
+        "looked"
+    ]
+    explained = session.call("explain_run", agent=agent, run_id="looked")
+    assert explained["why"] == [f"rule safe, forbidden_tools: {reason}"]
 
 
 @one_database

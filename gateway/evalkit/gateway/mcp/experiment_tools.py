@@ -30,13 +30,14 @@ class ListExperiments(Tool):
 
     async def run(self, reader: Reader) -> Json:
         listed = await reader.get("ListExperiments", **structs.asdict(self))
-        rows = [_of(e, _LISTED) | _of(e["setup"], _OF_SETUP) for e in listed["experiments"]]
+        rows = [_listed(experiment) for experiment in listed["experiments"]]
         return replies.page("experiments", rows, self.offset, listed["next_offset"] is not None)
 
 
 class GetExperiment(Tool):
-    """Show an experiment's scorecard: its pass rate overall, by evaluator and by tag, its cost
-    and its latency. `incomplete` runs have no verdict and are not in the pass rate."""
+    """Show an experiment's scorecard: its pass rate overall, by evaluator and by tag, its
+    failures grouped by cause, its cost and its latency. `incomplete` runs have no verdict, and are
+    not in the pass rate."""
 
     experiment_id: str
 
@@ -48,7 +49,7 @@ class GetExperiment(Tool):
 
 class ListCaseScores(Tool):
     """List an experiment's runs by case, each with its outcome and every evaluator's score and
-    reason."""
+    reason. Pass a `run_id` and the experiment's agent to explain_run for more."""
 
     experiment_id: str
     outcomes: Annotated[tuple[Outcome, ...], Meta(description="Only runs with these.")] = ()
@@ -67,6 +68,29 @@ class ListCaseScores(Tool):
         return replies.page_of_all("runs", runs, self.offset, self.limit)
 
 
+class CompareExperiments(Tool):
+    """Say whether an experiment is better or worse than another on the cases that they share, and
+    which cases regressed or were fixed. Report `inconclusive` as that, and never as no change."""
+
+    experiment_id: Annotated[str, Meta(description="The new one.")]
+    base: Annotated[
+        str, Meta(description="An id, `branch:NAME`, or `latest` for the last other completed one.")
+    ] = "latest"
+    limit: Annotated[int, Meta(ge=1, le=200, description="Of regressed cases, and fixed.")] = 10
+
+    async def run(self, reader: Reader) -> Json:
+        found = await reader.get("CompareExperiments", **structs.asdict(self))
+        sides = {side: _listed(found[side]) for side in ("base", "new")}
+        url = reader.url + pages.comparison(*(side["experiment_id"] for side in sides.values()))
+        has_more = max(found["regressed_cases"], found["fixed_cases"]) > self.limit
+        note = "Only the largest changes are listed; raise `limit` for more." if has_more else ""
+        return replies.whole({"url": url} | found | sides, note)
+
+
+def _listed(experiment: Json) -> Json:
+    return _of(experiment, _LISTED) | _of(experiment["setup"], _OF_SETUP)
+
+
 def brief_scores(scores: Json | None) -> Json:
     """Without the judge's usage and raw replies."""
     return {name: _of(score, _OF_SCORE) for name, score in (scores or {}).items()}
@@ -76,4 +100,4 @@ def _of(document: Json, names: tuple[str, ...]) -> Json:
     return {name: document[name] for name in names if name in document}
 
 
-TOOLS = (ListExperiments, GetExperiment, ListCaseScores)
+TOOLS = (ListExperiments, GetExperiment, ListCaseScores, CompareExperiments)

@@ -15,9 +15,10 @@ _LISTED_WIDTH = 400
 _DEEPEST = 32
 
 
-def whole(document: Json) -> Json:
+def whole(document: Json, note: str = "") -> Json:
+    """`note` says what the document already lacks."""
     fitted = _fit(document, _ROOM, _ROOM)
-    return {**fitted, "cut": None if fitted == document else _SHORTENED}
+    return {**fitted, "cut": _cut(note, "" if fitted == document else _SHORTENED)}
 
 
 def page(name: str, entries: list[Json], offset: int, more: bool, head: Json | None = None) -> Json:
@@ -32,11 +33,10 @@ def page(name: str, entries: list[Json], offset: int, more: bool, head: Json | N
         if (room := room - _size(fitted) - 1) < 0:
             break
         taken.append(fitted)
-    notes = [_SHORTENED] if top != (head or {}) or taken != entries[: len(taken)] else []
+    shortened = _SHORTENED if top != (head or {}) or taken != entries[: len(taken)] else ""
     next_offset = offset + len(taken) if more or len(taken) < len(entries) else None
-    if next_offset is not None:
-        notes.append(f"There are more {name}: call again with offset={next_offset}.")
-    return {**top, name: taken, "next_offset": next_offset, "cut": " ".join(notes) or None}
+    goes_on = f"There are more {name}: call again with offset={next_offset}." if next_offset else ""
+    return {**top, name: taken, "next_offset": next_offset, "cut": _cut(shortened, goes_on)}
 
 
 def page_of_all(
@@ -48,7 +48,7 @@ def page_of_all(
     return page(name, entries[offset:end], offset, end < len(entries), head)
 
 
-def text_page(name: str, rest: str, offset: int, head: Json) -> Json:
+def text_page(name: str, rest: str, offset: int, head: Json, note: str = "") -> Json:
     """As much as fits of `rest`, which starts `offset` characters into a text."""
     top = _fit(head, _ROOM // 4, _ROOM)
     room = _ROOM - _size(top)
@@ -56,11 +56,15 @@ def text_page(name: str, rest: str, offset: int, head: Json) -> Json:
     while (size := _size(text)) > room:
         text = text[: len(text) * room // size]
     if len(text) == len(rest):
-        return {**top, name: text, "next_offset": None, "cut": None}
+        return {**top, name: text, "next_offset": None, "cut": _cut(note)}
     text = text[: text.rfind("\n", len(text) // 2) + 1] or text
     end = offset + len(text)
-    cut = f"The {name} goes on: call again with offset={end}."
+    cut = _cut(note, f"The {name} goes on: call again with offset={end}.")
     return {**top, name: text, "next_offset": end, "cut": cut}
+
+
+def _cut(*notes: str) -> str | None:
+    return " ".join(filter(None, notes)) or None
 
 
 def _size(value: Any) -> int:

@@ -23,3 +23,8 @@ class Tool(Struct, kw_only=True, forbid_unknown_fields=True):
     async def run(self, reader: Reader) -> Json:
         """A reply from `replies`, so that it fits."""
         raise NotImplementedError
+
+
+class OfRun(Tool, kw_only=True):
+    agent: Agent
+    run_id: str
