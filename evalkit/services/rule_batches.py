@@ -36,7 +36,9 @@ UNKNOWN_COST = 0.01
 """The share of the daily cap that a run takes when the judge's cost is unknown."""
 
 _REST = 30 * SECOND
-_MAX_RUNS, _MAX_JUDGED_RUNS, _MAX_SPANS, _MAX_PASSED = 50, 16, 1000, 1000
+_MAX_RUNS, _MAX_JUDGED_RUNS = 50, 16
+_MAX_SPANS = 200  # The API's requests share the process that reads them, so a batch is brief.
+_MAX_PASSED = 1000  # Sessions looked at for one batch, in the sample or not.
 
 _rule, _session, _claim = rules.c, sessions.c, session_claims.c
 _NOW = bindparam("now", type_=Time)

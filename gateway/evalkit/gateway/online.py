@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 _BATCHES = pb.DESCRIPTOR.services_by_name["RuleBatchService"].methods_by_name
 _READ = sessions_pb2.DESCRIPTOR.services_by_name["SessionService"].methods_by_name["ReadSessions"]
 
-_POLL_SECONDS = 1.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 3.0
+"""Seconds between looks for work. The pause doubles while there is none."""
 _RENEW_SECONDS = 5.0
 _RULES_AT_ONCE = 8
 
@@ -49,9 +50,11 @@ class OnlineScorer:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _claim_forever(self) -> None:
+        pause = _FIRST_PAUSE
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._batch_ended.wait(), _POLL_SECONDS)
+                await asyncio.wait_for(self._batch_ended.wait(), pause)
+            pause = _FIRST_PAUSE if self._batch_ended.is_set() else min(pause * 2, _LONGEST_PAUSE)
             self._batch_ended.clear()
             # The service logs its own faults, and the next round tries again.
             with suppress(EvalkitError):
@@ -85,7 +88,7 @@ class OnlineScorer:
             with suppress(EvalkitError):
                 await self._call("FinishBatch", report)
         # Resting as long as the process worked leaves at least half of its time to the API.
-        await asyncio.sleep(min(time.process_time() - began, _POLL_SECONDS))
+        await asyncio.sleep(min(time.process_time() - began, _FIRST_PAUSE))
         self._batch_ended.set()
 
     async def _score_batch(self, batch: pb.RuleBatch) -> list[pb.ScoredRun]:
