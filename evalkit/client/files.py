@@ -2,7 +2,11 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
+import msgspec
+
+from evalkit.domain import jsontext
 from evalkit.domain.defaults import MAX_BODY_BYTES
 from evalkit.domain.problems import Problem, Problems
 from evalkit.domain.yamltext import YamlFile
@@ -33,3 +37,7 @@ def read_text(path: Path) -> str:
 
 def read_yaml(path: Path) -> YamlFile:
     return YamlFile(shown(path), read_text(path))
+
+
+def pretty_json(value: Any) -> bytes:
+    return msgspec.json.format(jsontext.dumps(value)) + b"\n"

@@ -1,22 +1,28 @@
 """Imports cases from CSV and JSON Lines into case files, and exports them again."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from evalkit.client.files import read_text, shown
+from evalkit.client.dataset_files import LocalDataset, read_datasets
+from evalkit.client.files import absolute, read_text, shown
 from evalkit.client.project import Project
 from evalkit.datasets import reading, rules, sheets
+from evalkit.datasets.drafts import draft_case
 from evalkit.domain import jsontext, yamltext
 from evalkit.domain.cases import Case, CaseFixture, filled
 from evalkit.domain.errors import Conflict, Invalid
 from evalkit.domain.file_values import Values
 from evalkit.domain.jsontext import Json
+from evalkit.domain.names import check_name
 from evalkit.domain.problems import Problems
 
+_SPECIAL = ("dataset", "fixtures", "evalkit")
+"""Files with these names hold no cases."""
 _JSON_LINES = (".jsonl", ".ndjson")
 
 
@@ -41,15 +47,39 @@ def import_file(file: Path, target: Path, columns: Sequence[str], force: bool) -
     if not cases:
         raise Invalid(f"{file} holds no case; it needs a row of headings and a row for each case")
     if target.suffix not in (".yaml", ".yml"):
-        folder = Project.find().cases
-        named = folder and len(target.parts) == 1
-        stem = (
-            f"{file.stem}-cases" if file.stem in ("dataset", "fixtures", "evalkit") else file.stem
-        )
-        target = (folder / target if folder and named else target) / f"{stem}.yaml"
+        stem = f"{file.stem}-cases" if file.stem in _SPECIAL else file.stem
+        target = _folder(target, Project.find()) / f"{stem}.yaml"
     _write(target, yamltext.dumps([_written(case) for case in cases]).encode(), force)
     used = {name: field for name, field in sheet.columns.items() if field}
     return Imported(shown(target), len(cases), used)
+
+
+def write_draft(
+    run: Json, url: str, target: Path, id: str, turn: int | None, force: bool
+) -> tuple[str, str]:
+    """Draft a case from a run in a dataset's folder. Returns its id and its file."""
+    project = Project.find()
+    folder, cases = absolute(_folder(target, project)), project.cases
+    name = folder.relative_to(cases).parts[0] if cases and cases in folder.parents else folder.name
+    check_name(name, "dataset")
+    root = cases / name if cases and cases in folder.parents else folder
+    [dataset] = read_datasets([root], project) if root.is_dir() else [LocalDataset(root, True)]
+    if base := dataset.settings.extends:
+        raise Invalid(f"{name} is an overlay, which holds no inputs; pass --dataset {base}")
+    draft = draft_case(run, url, id=id, turn=turn, defaults=dataset.settings.defaults.evaluators)
+    stem = re.sub(r"[^\w-]+", "_", draft.id)[:60]
+    file = folder / (f"{stem}-case.yaml" if stem in _SPECIAL else f"{stem}.yaml")
+    if draft.id in dataset.cases and (place := dataset.problem(draft.id, (), "").file) != shown(
+        file
+    ):
+        raise Conflict(f'{place} has a case "{draft.id}" already; choose another with --id')
+    _write(file, draft.text.encode(), force)
+    return draft.id, shown(file)
+
+
+def _folder(target: Path, project: Project) -> Path:
+    """A bare name is a dataset in the project's cases folder."""
+    return project.cases / target if project.cases and len(target.parts) == 1 else target
 
 
 def export_file(listed: Sequence[Json], file: Path, force: bool) -> None:

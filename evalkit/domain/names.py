@@ -1,11 +1,16 @@
 """Names of users, workspaces, agents and datasets, and `name@workspace` references."""
 
 import difflib
+import hashlib
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from evalkit.domain.errors import Invalid
+from evalkit.domain.jsontext import storable
+
+MAX_ID = 400
+"""PostgreSQL cannot index a much longer one."""
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
@@ -37,6 +42,13 @@ def check_name(name: str, noun: str) -> str:
             "dashes and underscores, starting with a letter or digit"
         )
     return name
+
+
+def stored_id(name: str) -> str:
+    """A session's or user's id as it is stored. A very long one ends in its hash."""
+    if len(name) > MAX_ID:
+        name = f"{name[: MAX_ID - 33]}~{hashlib.sha256(name.encode()).hexdigest()[:32]}"
+    return storable(name)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 """A run's trajectory, answer and scores, for people to read."""
 
 from evalkit.domain.runs import Run
-from evalkit.domain.scores import Scored
+from evalkit.domain.scores import Scored, Scores
 from evalkit.domain.terminal import printable
 from evalkit.domain.transcript import shorten, transcript
 
@@ -15,9 +15,15 @@ def run_text(run: Run, width: int | None = None) -> str:
         lines.append(f"Answer: {shorten(run.answer, width)}")
     if run.error:
         lines.append(f"Error: {run.error}")
-    for name, score in (run.scores or {}).items():
+    lines += score_lines(run.scores or {})
+    return printable("\n".join([*lines, f"Outcome: {run.outcome}"]))
+
+
+def score_lines(scores: Scores) -> list[str]:
+    lines = []
+    for name, score in scores.items():
         verdict = type(score).__name__.lower()
         if isinstance(score, Scored):
             verdict = "passed" if score.passed else "failed"
         lines.append("\n    ".join(f"{name} {verdict}: {score.reason}".splitlines()))
-    return printable("\n".join([*lines, f"Outcome: {run.outcome}"]))
+    return lines

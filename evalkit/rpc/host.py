@@ -20,13 +20,13 @@ from evalkit.rpc.channel import (
     TOKEN_KEY,
     message_class,
 )
-from evalkit.rpc.v1.options_pb2 import ACCESS_ADMIN, ACCESS_PUBLIC, ACCESS_SERVER
+from evalkit.rpc.v1.options_pb2 import ACCESS_PUBLIC, ACCESS_SERVER
 
 if TYPE_CHECKING:
     from evalkit.rpc.tls import InternalTls
 
-Authenticate = Callable[[str | None, bool], object]
-"""From a token (None for the server), and whether the call is for admins only, to the caller."""
+Authenticate = Callable[[str | None, int], object]
+"""From a token (None for the server), and the call's `Access`, to the caller."""
 
 _REPLICA_OPTIONS = [
     # A caller looks its name up again only when a connection ends, and so finds new replicas.
@@ -90,7 +90,7 @@ class Host:
             token = None if SERVER_KEY in metadata else metadata.get(TOKEN_KEY, b"").decode()
             if access == ACCESS_SERVER and token is not None:
                 raise Forbidden("only the server itself may do this")
-            return serve(request, self._authenticate(token, access == ACCESS_ADMIN))
+            return serve(request, self._authenticate(token, access))
 
         def handle(request: Any, context: grpc.ServicerContext) -> Any:
             try:

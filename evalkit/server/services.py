@@ -38,6 +38,7 @@ from evalkit.services.comparisons import ComparisonService
 from evalkit.services.data_policies import DataPolicyService
 from evalkit.services.datasets import DatasetService
 from evalkit.services.experiments import ExperimentService
+from evalkit.services.feedback import FeedbackService
 from evalkit.services.fixtures import FixtureService
 from evalkit.services.identity import IdentityService
 from evalkit.services.judges import JudgeService
@@ -65,6 +66,7 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
     blobs = Blobs(settings.blob_url)
     built = [
         (sessions_pb2, SessionService(database, mappings)),
+        (sessions_pb2, FeedbackService(database)),
         (traces_pb2, TraceService(database, mappings)),
         (traces_pb2, MappingService(database)),
         (online_pb2, RuleService(database, keys)),

@@ -2,10 +2,10 @@
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select, true
 
-from evalkit.domain.errors import Conflict, Forbidden, NotFound
+from evalkit.domain.errors import Conflict, Forbidden, Invalid, NotFound
 from evalkit.domain.names import Ref, check_name
 from evalkit.services.callers import Caller
-from evalkit.storage.database import Record
+from evalkit.storage.database import Record, run_prepared
 from evalkit.storage.tables.agents import agents
 from evalkit.storage.tables.identity import members, workspaces
 
@@ -19,6 +19,7 @@ _ROLES = select(members.c.role).where(
 AGENTS = select(agents, workspaces.c.name.label("workspace"), workspaces.c.owner_id).join(
     workspaces
 )
+_AGENT_BY_ID = AGENTS.where(agents.c.id == bindparam("id"))
 _AGENT = AGENTS.where(
     agents.c.workspace_id == bindparam("workspace"), agents.c.name == bindparam("name")
 )
@@ -94,6 +95,21 @@ def find_agent(connection: Connection, caller: Caller, ref: str, *roles: str) ->
         raise NotFound(
             f'there is no agent "{parsed}"; create it with '
             f"`evalkit agents create {name} --workspace {workspace_name}`"
+        )
+    return agent
+
+
+def destination(connection: Connection, caller: Caller, ref: str) -> Record:
+    """The agent that the caller exports to: an agent token's own, or one that a writer names."""
+    if caller.agent_id is None:
+        if not ref:
+            raise Invalid("with a login token, name the agent; an agent token needs no name")
+        return find_agent(connection, caller, ref, WRITER)
+    agent: Record = run_prepared(connection, _AGENT_BY_ID, id=caller.agent_id)[0]
+    if ref and Ref.parse(ref, agent.workspace) != (agent.name, agent.workspace):
+        raise Forbidden(
+            f'the token exports to {ref_of(agent)}, not to "{ref}"; '
+            "mint one for that agent with `evalkit tokens create`"
         )
     return agent
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, insert, or_, select
 
 from evalkit.domain.errors import Forbidden, Unauthenticated
+from evalkit.rpc.v1.options_pb2 import ACCESS_ADMIN, ACCESS_EXPORT
 from evalkit.storage.database import Database, Record, run_prepared
 from evalkit.storage.tables.agents import agents
 from evalkit.storage.tables.identity import members, tokens, users, workspaces
@@ -87,15 +88,15 @@ def identify(connection: Connection, token: str) -> Caller:
     return caller
 
 
-def authenticate(database: Database, token: str | None, admin_only: bool) -> Caller:
+def authenticate(database: Database, token: str | None, access: int) -> Caller:
     """The logged-in user behind an API call. With None for a token, it is the server's own."""
     if token is None:
         return SERVER
     with database.read() as connection:
         caller = identify(connection, token)
-    if caller.agent_id is not None:
+    if caller.agent_id is not None and access != ACCESS_EXPORT:
         raise Forbidden("an agent token can only export spans; run `evalkit login` to use the API")
-    if admin_only and not caller.admin:
+    if access == ACCESS_ADMIN and not caller.admin:
         raise Forbidden("only an admin may do this")
     return caller
 

@@ -58,8 +58,7 @@ class RecordedRuns:
         self._database = database
         self._delete = (
             delete(recorded_runs)
-            .where(recorded_runs.c.agent_id == bindparam("agent"))
-            .where(database.among(recorded_runs.c.run_id, "keys"))
+            .where(run_index.among_keys(database, recorded_runs.c.run_id))
             .returning(recorded_runs.c.started_at)
         )
         self._cases = (
@@ -81,12 +80,12 @@ class RecordedRuns:
         for run, facts in runs:
             facts.question = facts.question or _question(cases[run.case_id])
             encoded = msgspec.msgpack.encode(facts)
-            rows[run.run_id] = (agent_id, run.run_id, experiment.id, run.started_at or now, encoded)
+            rows[run.run_id] = (run.run_id, agent_id, experiment.id, run.started_at or now, encoded)
         old = run_index.by_keys(connection, self._delete, agent_id, rows)
         new = list(rows.values())
         self._database.insert_rows(connection, recorded_runs, recorded_runs.c.keys(), new)
         starts = [row.started_at for row in old] + [row[3] for row in new]
-        run_index.times_changed(connection, agent_id, starts)
+        run_index.runs_changed(self._database, connection, agent_id, starts)
 
 
 def _question(case: bytes) -> str:

@@ -10,7 +10,17 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    bindparam,
+    delete,
+    literal_column,
+    null,
+    select,
+    union_all,
+)
 
 from evalkit.storage.database import MAX_KEYS, Database, run_prepared
 from evalkit.storage.tables.claims import session_claims
@@ -19,11 +29,6 @@ from evalkit.storage.tables.sessions import sessions
 
 CLAIMS_LOCK = "session claims"
 
-_OVERLAPPING = select(*segments.c["id", "since", "until"]).where(
-    segments.c.agent_id == bindparam("agent"),
-    segments.c.until > bindparam("first"),
-    segments.c.since <= bindparam("last"),
-)
 _DROP = delete(segments).where(segments.c.id == bindparam("id"))
 
 
@@ -37,54 +42,77 @@ def locks(agent_id: int) -> tuple[str, str]:
     return lock_for(agent_id), CLAIMS_LOCK
 
 
-def times_changed(connection: Connection, agent_id: int, starts: Iterable[int]) -> None:
-    """Runs that start, or started, at these times have come, gone or changed."""
-    if not (times := sorted(starts)):
-        return
-    for id, since, until in run_prepared(
-        connection, _OVERLAPPING, agent=agent_id, first=times[0], last=times[-1]
-    ):
-        if bisect_left(times, since) < bisect_left(times, until):
+def runs_changed(
+    database: Database,
+    connection: Connection,
+    agent_id: int,
+    starts: Iterable[int],
+    session_ids: Collection[str] = (),
+) -> None:
+    """Runs that start, or started, at these times have come, gone or changed.
+
+    So have any recorded runs that claim these sessions.
+    """
+    times = sorted(starts)
+    period = {"first": times[0], "last": times[-1]} if times else {"first": 0, "last": -1}
+    # One statement, since every export runs it. Mostly it finds nothing.
+    rows = by_keys(connection, _affected(database), agent_id, session_ids or [""], **period)
+    for id, since, until in rows:
+        if id and bisect_left(times, since) < bisect_left(times, until):
             run_prepared(connection, _DROP, id=id)
+    if claimants := [since for id, since, _ in rows if not id and since is not None]:
+        runs_changed(database, connection, agent_id, claimants)
 
 
 def sessions_changed(
     database: Database, connection: Connection, agent_id: int, session_ids: Collection[str]
 ) -> None:
     """Something about these sessions is changing. To delete one, call this first."""
-    starts = [
-        row.started_at
-        for statement in (session_starts(database), claimant_starts(database))
-        for row in by_keys(connection, statement, agent_id, session_ids)
-    ]
-    times_changed(connection, agent_id, starts)
+    if session_ids:
+        held = by_keys(connection, _session_starts(database), agent_id, session_ids)
+        runs_changed(database, connection, agent_id, [row[0] for row in held], session_ids)
+
+
+def among_keys(database: Database, key: Column[Any]) -> ColumnElement[bool]:
+    """The rows of one agent that have any of some keys, for `by_keys`."""
+    return (_unindexed(key.table.c.agent_id) == bindparam("agent")) & database.among(key, "keys")
+
+
+def _unindexed(agent_id: ColumnElement[Any]) -> ColumnElement[Any]:
+    """The sum keeps the planner from an index that starts with the agent."""
+    return agent_id + literal_column("0")
 
 
 def by_keys(
-    connection: Connection, statement: Any, agent_id: int, keys: Collection[Any]
+    connection: Connection, statement: Any, agent_id: int, keys: Collection[Any], **values: Any
 ) -> list[Any]:
     """The rows of a statement that takes `agent` and `keys`, for any number of keys."""
     listed, rows = list(keys), []
     for start in range(0, len(listed), MAX_KEYS):
         some = listed[start : start + MAX_KEYS]
-        rows += run_prepared(connection, statement, agent=agent_id, keys=some)
+        rows += run_prepared(connection, statement, agent=agent_id, keys=some, **values)
     return rows
 
 
 @cache
-def session_starts(database: Database) -> Any:
-    return select(sessions.c.started_at).where(
-        sessions.c.agent_id == bindparam("agent"), database.among(sessions.c.session_id, "keys")
-    )
+def _session_starts(database: Database) -> Any:
+    return select(sessions.c.started_at).where(among_keys(database, sessions.c.session_id))
 
 
 @cache
-def claimant_starts(database: Database) -> Any:
-    """Of the recorded runs that claim the sessions `keys`."""
+def _affected(database: Database) -> Any:
+    """The segments in a period, and with no id the starts of the runs that claim `keys`."""
     claim, run = session_claims.c, recorded_runs.c
-    start = select(run.started_at).where(run.agent_id == claim.agent_id, run.run_id == claim.run_id)
-    return select(start.scalar_subquery().label("started_at")).where(
-        claim.agent_id == bindparam("agent"),
-        database.among(claim.session_id, "keys"),
-        start.exists(),
+    start = select(run.started_at).where(
+        _unindexed(run.agent_id) == claim.agent_id, run.run_id == claim.run_id
+    )
+    return union_all(
+        select(*segments.c["id", "since", "until"]).where(
+            segments.c.agent_id == bindparam("agent"),
+            segments.c.until > bindparam("first"),
+            segments.c.since <= bindparam("last"),
+        ),
+        select(null(), start.scalar_subquery(), null()).where(
+            among_keys(database, claim.session_id)
+        ),
     )

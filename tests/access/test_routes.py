@@ -109,6 +109,7 @@ ROUTES = [
 
     Row("POST /v1/traces", EXPORTERS),
     Row("POST /v1/logs", EXPORTERS),
+    Row("POST /api/feedback", EXPORTERS, {"agent": "{agent}", "session_id": "chat", "rating": 1}),
     Row("GET /api/agents/{agent}/runs", MEMBERS),
     Row("GET /api/agents/{agent}/runs/{run_id}", MEMBERS, status=404),
     Row("POST /api/agents/{agent}/runs/read", MEMBERS),

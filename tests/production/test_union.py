@@ -1,23 +1,8 @@
 """An agent's runs are its experiments' runs together with the sessions that none claims."""
 
-import pytest
-
-from evalkit.client.routes import path
 from evalkit.sdk import RunResult
-from tests.support.experiments import Bench, case, model_call, tool_call
+from tests.support.experiments import model_call, tool_call
 from tests.support.spans import order_lookup, trajectory_of
-
-
-@pytest.fixture
-def bench(api, agent, monkeypatch):
-    monkeypatch.setattr("evalkit.runs.settling.EXPORT_DELAY", 0.1)
-    bench = Bench(api, agent)
-    bench.write(case("late", "Where is my parcel?", contains=["shipped"]))
-    return bench
-
-
-def show(traced, run_id, **query):
-    return traced.api.get(path("/api/agents/{}/runs/{}", traced.agent, run_id), **query)
 
 
 def test_a_run_with_no_spans_is_listed_with_its_case_and_scores(bench, traced):
@@ -28,7 +13,7 @@ def test_a_run_with_no_spans_is_listed_with_its_case_and_scores(bench, traced):
     assert traced.runs(experiment_id=result.experiment_id, q="parcel") == [run]
     assert traced.runs(evaluator="contains", score="failed") == [run]
     assert traced.runs(score="passed") == traced.runs(source="app") == []
-    shown = show(traced, run["run_id"])
+    shown = traced.show(run["run_id"])
     assert (shown["case"]["id"], shown["scores"]["contains"]["passed"]) == ("late", False)
 
 
@@ -57,4 +42,4 @@ def test_a_run_with_two_sessions_is_listed_once_and_keeps_what_it_was_scored_on(
     traced.send(order_lookup("worker").spans)
     assert (traced.totals()["runs"], traced.totals()["spans"]) == (1, 11)
     assert traced.trajectory(run["run_id"]) == traced.trajectory("worker") == scored
-    assert show(traced, "worker", with_trajectory=True)["trajectory"] == scored
+    assert traced.show("worker", with_trajectory=True)["trajectory"] == scored

@@ -174,6 +174,12 @@ class Traced:
     def runs(self, **query):
         return self.api.get(path("/api/agents/{}/runs", self.agent), **query)["runs"]
 
+    def show(self, run_id, **query):
+        return self.api.get(path("/api/agents/{}/runs/{}", self.agent, run_id), **query)
+
+    def feedback(self, session_id, **given):
+        return self.http.post("/api/feedback", json={"session_id": session_id, **given})
+
     def usage(self, **query):
         return self.api.get(path("/api/agents/{}/usage", self.agent), **query)
 

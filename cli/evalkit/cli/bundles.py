@@ -4,10 +4,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from evalkit.client.api import Api
 from evalkit.client.experiments import read_runs, read_scorecard, run_url
+from evalkit.client.files import pretty_json
 from evalkit.client.routes import path
 from evalkit.domain import jsontext
 from evalkit.domain.errors import Invalid
@@ -82,4 +81,4 @@ def _write_run(folder: Path, case: Json, run: Run, document: Json) -> None:
 
 
 def _write_json(file: Path, value: Any) -> None:
-    file.write_bytes(msgspec.json.format(jsontext.dumps(value)) + b"\n")
+    file.write_bytes(pretty_json(value))

@@ -8,6 +8,7 @@ import typer
 from evalkit.cli import (
     agents,
     audit,
+    cases,
     comparisons,
     data,
     datasets,
@@ -19,6 +20,7 @@ from evalkit.cli import (
     remote_evaluators,
     review,
     rules,
+    runs,
     serve,
     service_tokens,
     sync,
@@ -41,6 +43,9 @@ app.add_typer(experiments.top_level)
 app.add_typer(comparisons.app)
 app.add_typer(labels.app)
 app.add_typer(experiments.app, name="experiments")
+app.add_typer(runs.top_level)
+app.add_typer(runs.app, name="runs")
+app.add_typer(cases.app, name="cases")
 app.add_typer(agents.app, name="agents")
 app.add_typer(tokens.app, name="tokens")
 app.add_typer(traces.app, name="traces")

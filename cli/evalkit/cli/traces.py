@@ -1,9 +1,5 @@
 """`evalkit traces`."""
 
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +14,7 @@ from evalkit.cli.commands import (
     connect,
     group,
 )
+from evalkit.cli.progress import progress
 from evalkit.cli.trace_views import arrivals_text, session_text
 from evalkit.client.routes import path
 from evalkit.domain.errors import Invalid
@@ -68,7 +65,8 @@ def import_traces(
     files = find_files(paths)
     with OtlpApi() as api:
         ref = api.get(path("/api/agents/{}", agent))["ref"]
-        with _progress("Importing", sum(file.stat().st_size for file in files)) as advance:
+        size = sum(file.stat().st_size for file in files)
+        with progress("Importing", lambda done: _megabytes(size, done)) as advance:
             report = import_files(api, ref, files, advance)
     if not (report.accepted or report.errors):
         report.errors.append("found no spans, log records or ATIF trajectories")
@@ -116,7 +114,11 @@ def export(
     # A failure must leave neither half an export nor a damaged earlier one.
     partial = file.with_name(f".{file.name}.partial")
     try:
-        with connect() as api, partial.open("wb") as stream, _progress("Exporting") as advance:
+        with (
+            connect() as api,
+            partial.open("wb") as stream,
+            progress("Exporting", _spans) as advance,
+        ):
             spans, logs = export_traces(api, agent, query, stream, advance)
         partial.replace(file)
     finally:
@@ -127,25 +129,9 @@ def export(
     )
 
 
-@contextmanager
-def _progress(action: str, total_bytes: int | None = None) -> Iterator[Callable[[int], None]]:
-    """Counts bytes of `total_bytes`, or else spans. Quick jobs show nothing."""
-    live = sys.stderr.isatty()
-    interval, shown = 0.2 if live else 10, ""
-    due = time.monotonic() + interval
+def _spans(done: int) -> str:
+    return counted(done, "span")
 
-    def advance(done: int) -> None:
-        nonlocal due, shown
-        if time.monotonic() >= due:
-            due = time.monotonic() + interval
-            amount = counted(done, "span")
-            if total_bytes is not None:
-                amount = f"{done / 1e6:,.0f} of {max(done, total_bytes) / 1e6:,.0f} MB"
-            shown = f"{action}: {amount}"
-            print(shown, end="\r" if live else "\n", file=sys.stderr, flush=True)
 
-    try:
-        yield advance
-    finally:
-        if live:
-            print(" " * len(shown), end="\r", file=sys.stderr, flush=True)
+def _megabytes(total: int, done: int) -> str:
+    return f"{done / 1e6:,.0f} of {max(done, total) / 1e6:,.0f} MB"

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Executable, Table, bindparam, delete, literal_column, select
+from sqlalchemy import Connection, Executable, Table, bindparam, delete, select
 
 from evalkit.collector.chunks import Chunk, Contents, unpack, unpack_digest
 from evalkit.collector.sessions.digest import Digest
 from evalkit.collector.sessions.summary import Summary
-from evalkit.storage.database import MAX_KEYS, Database, run_prepared
+from evalkit.services.run_index import among_keys, by_keys, runs_changed
+from evalkit.storage.database import Database, run_prepared
 from evalkit.storage.tables.sessions import backlog, chunks, sessions, traces
 
 _CHUNK_COLUMNS = ("agent_id", "trace_id", "stamp", "digest", "spans", "logs")
@@ -34,9 +35,7 @@ class _Statements:
 
     def __init__(self, database: Database) -> None:
         def where(statement: Any, table: Table, key: str) -> Executable:
-            # The sum keeps the planner from an index that starts with the agent.
-            agent = table.c.agent_id + literal_column("0") == bindparam("agent")
-            keyed: Executable = statement.where(agent, database.among(table.c[key], "keys"))
+            keyed: Executable = statement.where(among_keys(database, table.c[key]))
             return keyed
 
         chunk, share = chunks.c, traces.c
@@ -61,7 +60,7 @@ class _Statements:
             select(sessions.c.session_id, sessions.c.spans), sessions, "session_id"
         )
         self.delete_sessions = where(
-            delete(sessions).returning(*sessions.c["session_id", "spans", "grew_at"]),
+            delete(sessions).returning(*sessions.c["session_id", "spans", "grew_at", "started_at"]),
             sessions,
             "session_id",
         )
@@ -135,6 +134,9 @@ class Store:
             for now, each in enumerate(new, time.time_ns())
         ]
         self._database.insert_rows(self._connection, sessions, (*Summary._fields, "grew_at"), rows)
+        if changed := [*old, *new]:
+            starts, ids = [c.started_at for c in changed], {c.session_id for c in changed}
+            runs_changed(self._database, self._connection, self.agent_id, starts, ids)
 
     def defer(self, key: bytes | str, due_at: int) -> None:
         """Put a trace (by bytes) or a session (by text) in the backlog, unless it is there."""
@@ -147,11 +149,7 @@ class Store:
         return {by_bytes[row.key] for row in self._rows(self._sql.deferred, by_bytes)}
 
     def _rows(self, statement: Executable, keys: Collection[Any]) -> list[Any]:
-        listed, rows = list(keys), []
-        for start in range(0, len(listed), MAX_KEYS):
-            some = listed[start : start + MAX_KEYS]
-            rows += run_prepared(self._connection, statement, agent=self.agent_id, keys=some)
-        return rows
+        return by_keys(self._connection, statement, self.agent_id, keys)
 
 
 def _as_bytes(key: bytes | str) -> bytes:

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import descriptor_pb2 as google_dot_protobuf_dot_descriptor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x65valkit/rpc/v1/options.proto\x12\x0e\x65valkit.rpc.v1\x1a google/protobuf/descriptor.proto\"w\n\x05Route\x12\r\n\x03get\x18\x01 \x01(\tH\x00\x12\x0e\n\x04post\x18\x02 \x01(\tH\x00\x12\r\n\x03put\x18\x03 \x01(\tH\x00\x12\x0f\n\x05patch\x18\x04 \x01(\tH\x00\x12\x10\n\x06\x64\x65lete\x18\x05 \x01(\tH\x00\x12\x13\n\x0breply_field\x18\x06 \x01(\tB\x08\n\x06method\"\x07\n\x05\x45mpty\"#\n\x05\x43hunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x0c\n\x04size\x18\x02 \x01(\x03*X\n\x06\x41\x63\x63\x65ss\x12\x16\n\x12\x41\x43\x43\x45SS_UNSPECIFIED\x10\x00\x12\x11\n\rACCESS_PUBLIC\x10\x01\x12\x10\n\x0c\x41\x43\x43\x45SS_ADMIN\x10\x02\x12\x11\n\rACCESS_SERVER\x10\x03*B\n\x06\x46ormat\x12\x16\n\x12\x46ORMAT_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x46ORMAT_JSON\x10\x01\x12\x0f\n\x0b\x46ORMAT_TIME\x10\x02:F\n\x05route\x12\x1e.google.protobuf.MethodOptions\x18\xd1\x86\x03 \x01(\x0b\x32\x15.evalkit.rpc.v1.Route:H\n\x06\x61\x63\x63\x65ss\x12\x1e.google.protobuf.MethodOptions\x18\xd2\x86\x03 \x01(\x0e\x32\x16.evalkit.rpc.v1.Access:G\n\x06\x66ormat\x12\x1d.google.protobuf.FieldOptions\x18\xd1\x86\x03 \x01(\x0e\x32\x16.evalkit.rpc.v1.Formatb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x65valkit/rpc/v1/options.proto\x12\x0e\x65valkit.rpc.v1\x1a google/protobuf/descriptor.proto\"w\n\x05Route\x12\r\n\x03get\x18\x01 \x01(\tH\x00\x12\x0e\n\x04post\x18\x02 \x01(\tH\x00\x12\r\n\x03put\x18\x03 \x01(\tH\x00\x12\x0f\n\x05patch\x18\x04 \x01(\tH\x00\x12\x10\n\x06\x64\x65lete\x18\x05 \x01(\tH\x00\x12\x13\n\x0breply_field\x18\x06 \x01(\tB\x08\n\x06method\"\x07\n\x05\x45mpty\"#\n\x05\x43hunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x0c\n\x04size\x18\x02 \x01(\x03*k\n\x06\x41\x63\x63\x65ss\x12\x16\n\x12\x41\x43\x43\x45SS_UNSPECIFIED\x10\x00\x12\x11\n\rACCESS_PUBLIC\x10\x01\x12\x10\n\x0c\x41\x43\x43\x45SS_ADMIN\x10\x02\x12\x11\n\rACCESS_SERVER\x10\x03\x12\x11\n\rACCESS_EXPORT\x10\x04*B\n\x06\x46ormat\x12\x16\n\x12\x46ORMAT_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x46ORMAT_JSON\x10\x01\x12\x0f\n\x0b\x46ORMAT_TIME\x10\x02:F\n\x05route\x12\x1e.google.protobuf.MethodOptions\x18\xd1\x86\x03 \x01(\x0b\x32\x15.evalkit.rpc.v1.Route:H\n\x06\x61\x63\x63\x65ss\x12\x1e.google.protobuf.MethodOptions\x18\xd2\x86\x03 \x01(\x0e\x32\x16.evalkit.rpc.v1.Access:G\n\x06\x66ormat\x12\x1d.google.protobuf.FieldOptions\x18\xd1\x86\x03 \x01(\x0e\x32\x16.evalkit.rpc.v1.Formatb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,9 +33,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'evalkit.rpc.v1.options_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ACCESS']._serialized_start=249
-  _globals['_ACCESS']._serialized_end=337
-  _globals['_FORMAT']._serialized_start=339
-  _globals['_FORMAT']._serialized_end=405
+  _globals['_ACCESS']._serialized_end=356
+  _globals['_FORMAT']._serialized_start=358
+  _globals['_FORMAT']._serialized_end=424
   _globals['_ROUTE']._serialized_start=82
   _globals['_ROUTE']._serialized_end=201
   _globals['_EMPTY']._serialized_start=203

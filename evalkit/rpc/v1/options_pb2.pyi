@@ -12,6 +12,7 @@ class Access(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ACCESS_PUBLIC: _ClassVar[Access]
     ACCESS_ADMIN: _ClassVar[Access]
     ACCESS_SERVER: _ClassVar[Access]
+    ACCESS_EXPORT: _ClassVar[Access]
 
 class Format(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -22,6 +23,7 @@ ACCESS_UNSPECIFIED: Access
 ACCESS_PUBLIC: Access
 ACCESS_ADMIN: Access
 ACCESS_SERVER: Access
+ACCESS_EXPORT: Access
 FORMAT_UNSPECIFIED: Format
 FORMAT_JSON: Format
 FORMAT_TIME: Format

@@ -7,6 +7,22 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class SendFeedbackRequest(_message.Message):
+    __slots__ = ("session_id", "rating", "comment", "user", "key", "agent")
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    RATING_FIELD_NUMBER: _ClassVar[int]
+    COMMENT_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    session_id: str
+    rating: float
+    comment: str
+    user: str
+    key: str
+    agent: str
+    def __init__(self, session_id: _Optional[str] = ..., rating: _Optional[float] = ..., comment: _Optional[str] = ..., user: _Optional[str] = ..., key: _Optional[str] = ..., agent: _Optional[str] = ...) -> None: ...
+
 class RunSummary(_message.Message):
     __slots__ = ("run_id", "source", "started_at", "duration_seconds", "status", "user", "question", "answer", "spans", "llm_calls", "tool_calls", "tool_errors", "prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "models", "experiment_id", "case_id", "repetition", "tools", "score", "feedback", "rating")
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
@@ -112,12 +128,14 @@ class ShowRunRequest(_message.Message):
     def __init__(self, agent: _Optional[str] = ..., run_id: _Optional[str] = ..., with_trajectory: bool = ...) -> None: ...
 
 class ShowRunsRequest(_message.Message):
-    __slots__ = ("agent", "run_ids")
+    __slots__ = ("agent", "run_ids", "without_trajectories")
     AGENT_FIELD_NUMBER: _ClassVar[int]
     RUN_IDS_FIELD_NUMBER: _ClassVar[int]
+    WITHOUT_TRAJECTORIES_FIELD_NUMBER: _ClassVar[int]
     agent: str
     run_ids: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, agent: _Optional[str] = ..., run_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+    without_trajectories: bool
+    def __init__(self, agent: _Optional[str] = ..., run_ids: _Optional[_Iterable[str]] = ..., without_trajectories: bool = ...) -> None: ...
 
 class ShowRunsResponse(_message.Message):
     __slots__ = ("runs", "answered")
@@ -158,7 +176,7 @@ class RuleScores(_message.Message):
     def __init__(self, rule: _Optional[str] = ..., outcome: _Optional[str] = ..., scores: _Optional[bytes] = ..., scored_at: _Optional[int] = ..., stale: bool = ...) -> None: ...
 
 class AgentRun(_message.Message):
-    __slots__ = ("summary", "session_ids", "feedback", "online_scores", "case", "case_hash", "scores", "answer", "output", "error", "trajectory")
+    __slots__ = ("summary", "session_ids", "feedback", "online_scores", "case", "case_hash", "scores", "answer", "output", "error", "trajectory", "agent", "mapping_version")
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     SESSION_IDS_FIELD_NUMBER: _ClassVar[int]
     FEEDBACK_FIELD_NUMBER: _ClassVar[int]
@@ -170,6 +188,8 @@ class AgentRun(_message.Message):
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     TRAJECTORY_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    MAPPING_VERSION_FIELD_NUMBER: _ClassVar[int]
     summary: RunSummary
     session_ids: _containers.RepeatedScalarFieldContainer[str]
     feedback: _containers.RepeatedCompositeFieldContainer[Feedback]
@@ -181,7 +201,9 @@ class AgentRun(_message.Message):
     output: bytes
     error: str
     trajectory: bytes
-    def __init__(self, summary: _Optional[_Union[RunSummary, _Mapping]] = ..., session_ids: _Optional[_Iterable[str]] = ..., feedback: _Optional[_Iterable[_Union[Feedback, _Mapping]]] = ..., online_scores: _Optional[_Iterable[_Union[RuleScores, _Mapping]]] = ..., case: _Optional[bytes] = ..., case_hash: _Optional[str] = ..., scores: _Optional[bytes] = ..., answer: _Optional[str] = ..., output: _Optional[bytes] = ..., error: _Optional[str] = ..., trajectory: _Optional[bytes] = ...) -> None: ...
+    agent: str
+    mapping_version: int
+    def __init__(self, summary: _Optional[_Union[RunSummary, _Mapping]] = ..., session_ids: _Optional[_Iterable[str]] = ..., feedback: _Optional[_Iterable[_Union[Feedback, _Mapping]]] = ..., online_scores: _Optional[_Iterable[_Union[RuleScores, _Mapping]]] = ..., case: _Optional[bytes] = ..., case_hash: _Optional[str] = ..., scores: _Optional[bytes] = ..., answer: _Optional[str] = ..., output: _Optional[bytes] = ..., error: _Optional[str] = ..., trajectory: _Optional[bytes] = ..., agent: _Optional[str] = ..., mapping_version: _Optional[int] = ...) -> None: ...
 
 class GetTrajectoryRequest(_message.Message):
     __slots__ = ("agent", "run_id")

@@ -7,10 +7,10 @@ from evalkit.storage.tables import Id, metadata
 session_claims = Table(
     "session_claims",
     metadata,
-    Column("agent_id", Id, ForeignKey("agents.id"), primary_key=True),
     Column("session_id", Text, primary_key=True),
+    Column("agent_id", Id, ForeignKey("agents.id"), primary_key=True),
     # Null for a dry run or a harness check, which is never listed.
     Column("experiment_id", Text, index=True),
     Column("run_id", Text, nullable=False),
-    Index(None, "agent_id", "run_id"),
+    Index(None, "run_id", "agent_id"),
 )

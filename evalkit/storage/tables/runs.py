@@ -1,7 +1,7 @@
 """What the list of an agent's runs holds besides its sessions, and the index over all of it.
 
 Whoever changes a run in any of these tables, or in `sessions` or `session_claims`, calls
-`services/run_index.py` in the same transaction.
+`services/run_index.py` in the same transaction. Keys start as those of `sessions` do.
 """
 
 from sqlalchemy import (
@@ -22,8 +22,8 @@ from evalkit.storage.tables import Id, Time, metadata
 recorded_runs = Table(
     "recorded_runs",
     metadata,
-    Column("agent_id", Id, primary_key=True),
     Column("run_id", Text, primary_key=True),
+    Column("agent_id", Id, primary_key=True),
     Column("experiment_id", Text, nullable=False),
     Column("started_at", Time, nullable=False),
     Column("facts", LargeBinary, nullable=False),  # `Recorded`, in MessagePack
@@ -34,8 +34,8 @@ recorded_runs = Table(
 feedback = Table(
     "feedback",
     metadata,
-    Column("agent_id", Id, ForeignKey("agents.id"), primary_key=True),
     Column("session_id", Text, primary_key=True),
+    Column("agent_id", Id, ForeignKey("agents.id"), primary_key=True),
     Column("user", Text, primary_key=True),  # empty: not given
     Column("key", Text, primary_key=True),
     Column("rating", Double),
@@ -47,13 +47,14 @@ feedback = Table(
 online_scores = Table(
     "online_scores",
     metadata,
-    Column("agent_id", Id, ForeignKey("agents.id"), primary_key=True),
     Column("session_id", Text, primary_key=True),
+    Column("agent_id", Id, ForeignKey("agents.id"), primary_key=True),
     Column("rule", Text, primary_key=True),
     Column("outcome", Text, nullable=False),
     Column("spans", BigInteger, nullable=False),  # that the session held when it was scored
     Column("scored_at", Time, nullable=False),
     Column("scores", LargeBinary, nullable=False),  # JSON, by evaluator
+    Index(None, "agent_id", "rule", "outcome"),
 )
 
 # All of an agent's runs that started from `since` to before `until`, indexed and added up.
@@ -74,5 +75,5 @@ segment_parts = Table(
     metadata,
     Column("segment_id", Text, ForeignKey("segments.id", ondelete="CASCADE"), primary_key=True),
     Column("name", Text, primary_key=True),
-    Column("content", LargeBinary, nullable=False),  # MessagePack in zstd
+    Column("content", LargeBinary, nullable=False),  # in zstd
 )

@@ -5,6 +5,7 @@ field is null.
 """
 
 import math
+import time
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -180,6 +181,9 @@ def _number(value: Any) -> Any:
 
 def _time(value: Any) -> int:
     try:
-        return times.from_iso(value)
-    except (TypeError, ValueError):
-        raise _Misfit("expected a date or time such as 2027-01-31 or 2027-01-31T09:30Z") from None
+        return times.from_typed(_expect(value, str, "a date or time, as text"), time.time_ns())
+    except ValueError:
+        raise _Misfit(
+            "expected a date or time such as 2027-01-31 or 2027-01-31T09:30Z, "
+            "or an age such as 2h or 7d"
+        ) from None

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         evaluate_experiment,
         run_experiment,
     )
+    from evalkit.sdk._feedback import asend_feedback, send_feedback
     from evalkit.sdk._results import ExperimentResult, Fixture, RunResult
 
 __all__ = [
@@ -28,11 +29,13 @@ __all__ = [
     "RunResult",
     "aevaluate_experiment",
     "arun_experiment",
+    "asend_feedback",
     "compare",
     "evaluate_experiment",
     "evaluator",
     "gate",
     "run_experiment",
+    "send_feedback",
     "tracing",
 ]
 
@@ -46,10 +49,12 @@ _HOMES = {
     "aevaluate_experiment": "evalkit.sdk._experiments",
     "arun_experiment": "evalkit.sdk._experiments",
     "compare": "evalkit.sdk._comparisons",
+    "asend_feedback": "evalkit.sdk._feedback",
     "evaluate_experiment": "evalkit.sdk._experiments",
     "evaluator": "evalkit.evaluators.custom",
     "gate": "evalkit.sdk._comparisons",
     "run_experiment": "evalkit.sdk._experiments",
+    "send_feedback": "evalkit.sdk._feedback",
 }
 
 if not TYPE_CHECKING:

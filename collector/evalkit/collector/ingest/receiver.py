@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from evalkit.collector.agent_mappings import AgentMappings
 from evalkit.collector.ingest.admission import Admission
@@ -13,15 +13,11 @@ from evalkit.collector.ingest.packing import Job
 from evalkit.collector.ingest.refusals import NO_AGENT, Refusals
 from evalkit.collector.otlp.inflate import TOO_LARGE, inflate
 from evalkit.domain.errors import EvalkitError, Forbidden, Invalid, TooLarge
-from evalkit.domain.names import Ref
 from evalkit.rpc.v1 import collector_pb2 as pb
 from evalkit.rpc.v1.options_pb2 import Empty
 from evalkit.services import access
 from evalkit.services.callers import identify
-from evalkit.storage.database import Database, Record, run_prepared
-from evalkit.storage.tables.agents import agents
-
-_AGENT = access.AGENTS.where(agents.c.id == bindparam("id"))
+from evalkit.storage.database import Database, Record
 
 _BAD_SPANS = "a span needs a trace id of 16 bytes and a span id of 8, neither of them all zero"
 _BAD_LOGS = "evalkit keeps only log records that were written inside a span"
@@ -107,16 +103,8 @@ class CollectorService:
 
 def _destination(connection: Connection, sender: Sender) -> Record:
     caller = identify(connection, sender.token)
-    if caller.agent_id is None:
-        if not sender.agent:
-            raise Invalid(
-                "with a login token, name the agent in the header `x-evalkit-agent: NAME@WORKSPACE`"
-            )
-        return access.find_agent(connection, caller, sender.agent, access.WRITER)
-    agent: Record = run_prepared(connection, _AGENT, id=caller.agent_id)[0]
-    if sender.agent and Ref.parse(sender.agent, agent.workspace) != (agent.name, agent.workspace):
-        raise Forbidden(
-            f'the token exports to {access.ref_of(agent)}, not to "{sender.agent}"; '
-            "mint one for that agent with `evalkit tokens create`"
+    if caller.agent_id is None and not sender.agent:
+        raise Invalid(
+            "with a login token, name the agent in the header `x-evalkit-agent: NAME@WORKSPACE`"
         )
-    return agent
+    return access.destination(connection, caller, sender.agent)

@@ -1,4 +1,4 @@
-"""Background work: the backlog of long sessions, re-reading history, and compaction."""
+"""Background work: the backlog of long sessions, re-reading history, compaction and indexing."""
 
 import logging
 import threading
@@ -7,6 +7,7 @@ import time
 from sqlalchemy import delete, func, or_, select, update
 
 from evalkit.collector.ingest.assembler import Assembler, edition
+from evalkit.collector.ingest.indexer import Indexer
 from evalkit.collector.ingest.refusals import Refusals
 from evalkit.domain.errors import Unavailable
 from evalkit.domain.times import SECOND
@@ -38,6 +39,7 @@ class Upkeep:
         self._database = database
         self._assembler = assembler
         self._refusals = refusals
+        self._indexer = Indexer(database)
         self._commits_seen, self._busy_at, self._next_compaction = 0, 0.0, 0.0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="upkeep")
@@ -56,7 +58,7 @@ class Upkeep:
             try:
                 self._refusals.save()
                 pause = self._clear_backlog()
-                if self._reread() | self._compact():
+                if self._reread() | self._compact() | self._indexer.step():
                     pause = 0
             except Unavailable:
                 pause = _IDLE_SECONDS

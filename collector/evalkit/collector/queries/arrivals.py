@@ -8,8 +8,8 @@ from evalkit.collector.ingest.refusals import NO_AGENT
 from evalkit.collector.queries.listed import SAME_SESSION, SESSION, Listed
 from evalkit.collector.queries.mappings import rereading
 from evalkit.collector.queries.runs import run_summary
-from evalkit.collector.sessions.digest import stored_id
 from evalkit.domain import run_marks
+from evalkit.domain.names import stored_id
 from evalkit.domain.times import to_iso
 from evalkit.rpc.v1 import traces_pb2 as pb
 from evalkit.services import access

@@ -12,6 +12,7 @@ from evalkit.domain import jsontext
 from evalkit.rpc.v1 import experiments_pb2
 from evalkit.rpc.v1 import sessions_pb2 as pb
 from evalkit.services import cases, run_writes
+from evalkit.services.run_index import among_keys
 from evalkit.storage.database import Database, run_prepared
 from evalkit.storage.tables.experiments import experiment_cases, run_contents, runs
 from evalkit.storage.tables.runs import feedback, online_scores
@@ -36,9 +37,7 @@ _RECORD = (
 @cache
 def _notes(database: Database) -> list[Any]:
     return [
-        select(table)
-        .where(table.c.agent_id == bindparam("agent"), database.among(table.c.session_id, "keys"))
-        .order_by(order)
+        select(table).where(among_keys(database, table.c.session_id)).order_by(order)
         for table, order in (
             (feedback, feedback.c.created_at),
             (online_scores, online_scores.c.rule),

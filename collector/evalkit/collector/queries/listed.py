@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 from sqlalchemy import BigInteger, Connection, Table, bindparam, literal_column, select
 
-from evalkit.collector.sessions.digest import stored_id
 from evalkit.collector.sessions.summary import (
     Breakdown,
     Tally,
@@ -16,15 +15,18 @@ from evalkit.collector.sessions.summary import (
     imported_breakdown,
 )
 from evalkit.domain import run_marks
+from evalkit.domain.names import stored_id
 from evalkit.domain.scores import Verdict, verdicts_in
 from evalkit.domain.times import LATEST, SECOND
 from evalkit.services.recorded_runs import decode_recorded
-from evalkit.services.run_index import by_keys
+from evalkit.services.run_index import among_keys, by_keys
 from evalkit.storage.database import Database, run_prepared
 from evalkit.storage.tables.claims import session_claims
 from evalkit.storage.tables.runs import feedback, online_scores, recorded_runs
 from evalkit.storage.tables.sessions import sessions
 
+END = LATEST + 1
+"""The `until` of a window that has no end."""
 FIGURES = ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd")
 _NO_CALLS = msgspec.msgpack.encode(Breakdown({}, {}))
 _WORST_FIRST = ("agent_error", "failed", "incomplete", "passed", "unscored")
@@ -88,7 +90,7 @@ def _newest(table: Table, *columns: Any) -> Any:
     return (
         select(*columns)
         .where(table.c.agent_id == bindparam("agent"))
-        .where(table.c.started_at >= bindparam("since"), table.c.started_at < bindparam("until"))
+        .where(table.c.started_at.between(bindparam("since"), bindparam("last")))
         .order_by(table.c.started_at.desc())
         .limit(bindparam("count", type_=BigInteger))
     )
@@ -102,8 +104,7 @@ _NEWEST_COUNTS = _newest(sessions, *_COUNTS).where(*_UNCLAIMED)
 class _Statements:
     def __init__(self, database: Database) -> None:
         def keyed(key: Any, *columns: Any) -> Any:
-            agent = key.table.c.agent_id == bindparam("agent")
-            return select(*columns).where(agent, database.among(key, "keys"))
+            return select(*columns).where(among_keys(database, key))
 
         self.sessions = keyed(_session.session_id, *SESSION)
         self.recorded = keyed(_recorded.run_id, recorded_runs)
@@ -166,7 +167,7 @@ class RunReader:
         return by_keys(self.connection, statement, self.agent_id, keys)
 
     def _newest(self, since: int, until: int, count: int, text: bool = True) -> list[Listed]:
-        values = {"agent": self.agent_id, "since": since, "until": until, "count": count}
+        values = {"agent": self.agent_id, "since": since, "last": until - 1, "count": count}
         records = run_prepared(self.connection, _NEWEST_RECORDED, **values)
         if len(records) == count:
             # This spares passing over the sessions of a long series of experiments.

@@ -1,44 +1,87 @@
 """The list of an agent's runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from evalkit.collector.queries.listed import Listed, RunReader
+from evalkit.collector.queries import segments
+from evalkit.collector.queries.listed import END, Listed, RunReader
+from evalkit.collector.queries.segments import Stretch
 from evalkit.collector.queries.terms import Search
 from evalkit.collector.sessions.summary import decode_breakdown
 from evalkit.domain.errors import Invalid
-from evalkit.domain.times import LATEST, SECOND
+from evalkit.domain.times import SECOND
 from evalkit.rpc.v1 import sessions_pb2 as pb
 
 DEFAULT_LIMIT, MAX_LIMIT = 50, 1000
-_MAX_BATCH = 2000
+_FIRST_BATCH, _BATCH = 200, 2000
+_MAX_SEGMENTS = 64
 
 
 def window(request: Any) -> tuple[int, int]:
-    return request.since, request.until if request.HasField("until") else LATEST
+    until = request.until if request.HasField("until") else END
+    if request.HasField("since") and until <= request.since:
+        raise Invalid("until must be later than since; a date means the start of that day in UTC")
+    return request.since, until
 
 
 def list_runs(reader: RunReader, request: pb.ListRunsRequest) -> pb.ListRunsResponse:
     limit = request.limit if request.HasField("limit") else DEFAULT_LIMIT
     if not 1 <= limit <= MAX_LIMIT:
         raise Invalid(f"limit must be from 1 to {MAX_LIMIT:,}; use offset for more")
-    end = request.offset + limit
-    matching = filter(Search.of(request).matches, _scan(reader, *window(request), end + 1))
-    runs = list(islice(matching, request.offset, end + 1))
+    search, period = Search.of(request), window(request)
+    if request.offset or any(search):
+        found = list(islice(_Finder(reader, search, request.offset).runs(*period), limit + 1))
+        indexed = iter(reader.listed([each for each in found[:limit] if isinstance(each, str)]))
+        runs = [next(indexed) if isinstance(each, str) else each for each in found[:limit]]
+        more = len(found) > limit
+    else:
+        runs = reader.newest(*period, limit + 1)
+        more = len(runs) > limit
     return pb.ListRunsResponse(
-        runs=map(run_summary, runs[:limit]), next_offset=end if len(runs) > limit else None
+        runs=map(run_summary, runs[:limit]), next_offset=request.offset + limit if more else None
     )
 
 
-def _scan(reader: RunReader, since: int, until: int, count: int) -> Iterator[Listed]:
-    """Newest first, beginning with a batch of `count`."""
+class _Finder:
+    """Goes through the matches, newest first, from the index wherever it has a segment."""
+
+    def __init__(self, reader: RunReader, search: Search, offset: int) -> None:
+        self._reader, self._search, self._skip = reader, search, offset
+
+    def runs(self, since: int, until: int) -> Iterator[Listed | str]:
+        """The index gives only ids."""
+        rest, size = segments.stretches(self._reader, since, until), 3
+        while rest:
+            some, rest, size = rest[:size], rest[size:], min(size * 4, _MAX_SEGMENTS)
+            ids = [stretch.id for stretch in some if stretch.id]
+            places = segments.places_matching(self._reader, ids, self._search)
+            for stretch in some:
+                for run in self._within(stretch, places):
+                    if self._skip:
+                        self._skip -= 1
+                    else:
+                        yield run
+
+    def _within(self, stretch: Stretch, places: dict[str, list[int]]) -> Iterable[Listed | str]:
+        if not stretch.id:
+            return filter(self._search.matches, _scan(self._reader, stretch.since, stretch.until))
+        matching = places.get(stretch.id, ()) if any(self._search) else range(stretch.runs)
+        if not matching or (stretch.whole and len(matching) <= self._skip):
+            self._skip -= len(matching)
+            return ()
+        [(_, part)] = segments.read_parts(self._reader, [stretch.id], segments.RUNS)
+        ids, starts = segments.decode_runs(part)
+        return (ids[i] for i in matching if stretch.since <= starts[i] < stretch.until)
+
+
+def _scan(reader: RunReader, since: int, until: int) -> Iterator[Listed]:
+    count = _FIRST_BATCH
     while True:
-        count = min(count, _MAX_BATCH)
         yield from (runs := reader.newest(since, until, count))
         if len(runs) < count:
             return
-        until, count = runs[-1].started_at, count * 8
+        until, count = runs[-1].started_at, _BATCH
 
 
 def run_summary(run: Listed) -> pb.RunSummary:

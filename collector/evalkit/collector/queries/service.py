@@ -5,13 +5,13 @@ from contextlib import contextmanager
 
 from evalkit.collector.agent_mappings import AgentMappings
 from evalkit.collector.queries import details, runs, usage
-from evalkit.collector.queries.listed import RunReader
+from evalkit.collector.queries.listed import Listed, RunReader
 from evalkit.collector.queries.reading import SessionLoader
-from evalkit.collector.sessions.digest import stored_id
 from evalkit.collector.store import Store
 from evalkit.collector.trajectory.builder import build_trajectory
 from evalkit.domain import jsontext
 from evalkit.domain.errors import Invalid, NotFound
+from evalkit.domain.names import stored_id
 from evalkit.rpc.v1 import sessions_pb2 as pb
 from evalkit.services import access
 from evalkit.services.callers import Caller
@@ -40,12 +40,7 @@ class SessionService:
         with self._reading(caller, request.agent) as (agent, reader):
             if not (found := reader.find([request.run_id])):
                 raise _absent(request, "has not arrived")
-            [run] = details.details(reader, list(found.values()))
-            if request.with_trajectory:
-                self._add_trajectories(reader, agent, [run])
-            else:
-                run.ClearField("trajectory")
-        return run
+            return self._shown(reader, agent, list(found.values()), request.with_trajectory)[0]
 
     def show_runs(self, request: pb.ShowRunsRequest, caller: Caller) -> pb.ShowRunsResponse:
         if len(request.run_ids) > MAX_RUNS_READ:
@@ -55,8 +50,8 @@ class SessionService:
             listed = reader.find(request.run_ids)
             while reply.answered < len(request.run_ids) and size < _MAX_REPLY_BYTES:
                 ids = request.run_ids[reply.answered : reply.answered + _AT_ONCE]
-                shown = details.details(reader, [listed[id] for id in ids if id in listed])
-                self._add_trajectories(reader, agent, shown)
+                some = [listed[id] for id in ids if id in listed]
+                shown = self._shown(reader, agent, some, not request.without_trajectories)
                 reply.runs.extend(shown)
                 reply.answered += len(ids)
                 size += sum(run.ByteSize() for run in shown)
@@ -92,11 +87,19 @@ class SessionService:
             agent = access.find_agent(connection, caller, ref)
             yield agent, RunReader(self._database, connection, agent.id)
 
-    def _add_trajectories(self, reader: RunReader, agent: Record, shown: list[pb.AgentRun]) -> None:
-        if lacking := [run for run in shown if not run.trajectory]:
+    def _shown(
+        self, reader: RunReader, agent: Record, listed: list[Listed], with_trajectories: bool
+    ) -> list[pb.AgentRun]:
+        shown = details.details(reader, listed)
+        for run in shown:
+            run.agent, run.mapping_version = access.ref_of(agent), agent.mapping_version
+            if not with_trajectories:
+                run.ClearField("trajectory")
+        if with_trajectories and (lacking := [run for run in shown if not run.trajectory]):
             readings = self._read(reader, agent, [list(run.session_ids) for run in lacking])
             for run, reading in zip(lacking, readings, strict=True):
                 run.trajectory = reading.trajectory
+        return shown
 
     def _read(
         self, reader: RunReader, agent: Record, groups: list[list[str]], counts_only: bool = False

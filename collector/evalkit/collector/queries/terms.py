@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 import regex
 
 from evalkit.collector.queries.listed import Listed
-from evalkit.collector.sessions.digest import stored_id
 from evalkit.collector.sessions.summary import decode_breakdown
 from evalkit.domain import run_marks
 from evalkit.domain.errors import Invalid
-from evalkit.domain.names import check_choice
+from evalkit.domain.names import check_choice, stored_id
 from evalkit.domain.scores import OUTCOMES
 
 MAX_WORDS = 20
 MAX_SEARCH = 500
 
 _ASCII_SPACES = bytes(c if chr(c).isalnum() else 32 for c in range(128)).lower().ljust(256)
-_ACCENTS = re.compile("[\u0300-\u036f\ufe00-\ufe0f]")
+# With the vowel points of Hebrew and Arabic, which people rarely type, and variation selectors.
+_ACCENTS = re.compile(r"[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u065f\ufe00-\ufe0f]")
 # These scripts have no spaces between words, or join particles to them.
 _UNSPACED = (
     r"[[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -29,13 +29,19 @@ _PIECES = regex.compile(
 )
 
 
+def _folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", plain.replace("\N{LATIN SMALL LETTER DOTLESS I}", "i"))
+
+
 def words_in(text: str) -> list[str]:
     """Without case or accents. In unspaced scripts every character begins a word of three."""
     if text.isascii():
         return text.encode().translate(_ASCII_SPACES).decode().split()
-    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
     words: list[str] = []
-    for unspaced, word in _PIECES.findall(unicodedata.normalize("NFC", plain)):
+    for unspaced, word in _PIECES.findall(_folded(text)):
         words += [word] if word else [unspaced[i : i + 3] for i in range(len(unspaced))]
     return words
 
@@ -106,8 +112,7 @@ class Search(NamedTuple):
             return False
         if not self.beginnings:
             return True
-        text = f"{run.question} {run.answer}"
-        if text.isascii() and not all(map(text.lower().__contains__, self.beginnings)):
+        if not all(map(_folded(f"{run.question} {run.answer}").__contains__, self.beginnings)):
             return False
         words = " " + " ".join(words_of(run))
         return all(f" {beginning}" in words for beginning in self.beginnings)

@@ -10,13 +10,13 @@ from evalkit.collector.queries.arrivals import trace_id_in
 from evalkit.collector.queries.export import export_page
 from evalkit.collector.queries.mappings import checked
 from evalkit.collector.queries.span_views import span_contents, span_readings
-from evalkit.collector.sessions.digest import stored_id
 from evalkit.collector.sessions.outline import Outline
 from evalkit.collector.store import Store
 from evalkit.collector.trajectory.builder import build_trajectory
 from evalkit.collector.trajectory.session import ReadTrace, Session
 from evalkit.domain import jsontext
 from evalkit.domain.errors import NotFound
+from evalkit.domain.names import stored_id
 from evalkit.rpc.v1 import traces_pb2 as pb
 from evalkit.services import access
 from evalkit.services.callers import Caller

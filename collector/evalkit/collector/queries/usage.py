@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from evalkit.collector.queries import sums
-from evalkit.collector.queries.listed import RunReader
+from evalkit.collector.queries import segments, sums
+from evalkit.collector.queries.listed import Listed, RunReader
 from evalkit.collector.queries.runs import window
 from evalkit.domain import run_marks
 from evalkit.domain.errors import Invalid
@@ -21,8 +21,12 @@ def get_usage(reader: RunReader, request: pb.GetUsageRequest) -> pb.GetUsageResp
     limit = request.limit if request.HasField("limit") else DEFAULT_ROWS
     if not 1 <= limit <= MAX_ROWS:
         raise Invalid(f"limit must be from 1 to {MAX_ROWS:,}")
-    runs = [run for run in reader.between(*window(request), text=False) if run.source in sources]
+    covered, runs = _covered_and_rest(reader, request)
+    runs = [run for run in runs if run.source in sources]
     days = sums.by_day(runs)
+    for _, part in segments.read_parts(reader, covered, "day"):
+        stored = segments.decode_days(part)
+        days += [day for source in sources for day in stored.get(source, ())]
     totals = _period(days, None)
     if by == "day":
         by_day: dict[int, list[sums.Day]] = {}
@@ -31,12 +35,30 @@ def get_usage(reader: RunReader, request: pb.GetUsageRequest) -> pb.GetUsageResp
         rows = [_period(by_day[day], to_iso(day * DAY)[:10]) for day in sorted(by_day)]
         return pb.GetUsageResponse(rows=rows, totals=totals)
     groups = sums.GROUPINGS[by](runs)
+    for _, part in segments.read_parts(reader, covered, by):
+        for source, (names, packed) in segments.decode_groups(part).items():
+            if source in sources:
+                for name, more in zip(names, packed, strict=True):
+                    groups[name] += int.from_bytes(more, "little")
     keys = sorted(groups, key=lambda key: (-sums.runs_in(groups[key]), key))
     return pb.GetUsageResponse(
         rows=[pb.Usage(key=key or None, **sums.figures(groups[key], by)) for key in keys[:limit]],
         totals=totals,
         omitted_rows=len(keys[limit:]),
     )
+
+
+def _covered_and_rest(
+    reader: RunReader, request: pb.GetUsageRequest
+) -> tuple[list[str], list[Listed]]:
+    """The segments that lie wholly in the window, and its other runs."""
+    covered, rest = [], []
+    for stretch in segments.stretches(reader, *window(request)):
+        if stretch.whole:
+            covered.append(stretch.id)
+        else:
+            rest += reader.between(stretch.since, stretch.until, text=False)
+    return covered, rest
 
 
 def _period(days: Iterable[sums.Day], key: str | None) -> pb.Usage:

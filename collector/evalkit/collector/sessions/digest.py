@@ -1,6 +1,5 @@
 """The few facts about each span that sessions and their totals need."""
 
-import hashlib
 import logging
 
 import msgspec
@@ -17,14 +16,12 @@ from evalkit.domain.imported import (
     first_question,
     read_document,
 )
-from evalkit.domain.jsontext import storable
+from evalkit.domain.names import stored_id
 from evalkit.domain.times import LATEST
 from evalkit.domain.trajectories import extra, final_answer
 
 log = logging.getLogger(__name__)
 
-MAX_ID = 400
-"""PostgreSQL cannot index a much longer one."""
 
 _NO_PARENT = bytes(8)
 _MAX_CLIMB = 32
@@ -64,13 +61,6 @@ class Digest(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     spans: list[Facts]
     awaited: tuple[bytes, ...] = ()
     """Spans that the chunk holds log records of, but does not hold itself."""
-
-
-def stored_id(name: str) -> str:
-    """A session's or user's id as it is stored. A very long one ends in its hash."""
-    if len(name) > MAX_ID:
-        name = f"{name[: MAX_ID - 33]}~{hashlib.sha256(name.encode()).hexdigest()[:32]}"
-    return storable(name)
 
 
 def read_facts(spans: list[Span], mapping: Mapping) -> list[Facts]:

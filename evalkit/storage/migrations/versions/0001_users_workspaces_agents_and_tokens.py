@@ -95,7 +95,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["agent_id"], ["agents.id"], name=op.f("session_claims_agent_id_fkey")
         ),
-        sa.PrimaryKeyConstraint("agent_id", "session_id", name=op.f("session_claims_pkey")),
+        sa.PrimaryKeyConstraint("session_id", "agent_id", name=op.f("session_claims_pkey")),
     )
     op.create_table(
         "tokens",

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from evalkit.storage.database import skip_compression
+
 revision = "0007"
 down_revision = "0006"
 
@@ -15,7 +17,7 @@ def upgrade() -> None:
         sa.Column("experiment_id", sa.Text(), nullable=False),
         sa.Column("started_at", sa.BigInteger(), nullable=False),
         sa.Column("facts", sa.LargeBinary(), nullable=False),
-        sa.PrimaryKeyConstraint("agent_id", "run_id", name=op.f("recorded_runs_pkey")),
+        sa.PrimaryKeyConstraint("run_id", "agent_id", name=op.f("recorded_runs_pkey")),
     )
     with op.batch_alter_table("recorded_runs", schema=None) as batch_op:
         batch_op.create_index(
@@ -63,7 +65,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("feedback_agent_id_fkey")),
         sa.PrimaryKeyConstraint(
-            "agent_id", "session_id", "user", "key", name=op.f("feedback_pkey")
+            "session_id", "agent_id", "user", "key", name=op.f("feedback_pkey")
         ),
     )
     op.create_table(
@@ -78,9 +80,15 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["agent_id"], ["agents.id"], name=op.f("online_scores_agent_id_fkey")
         ),
-        sa.PrimaryKeyConstraint("agent_id", "session_id", "rule", name=op.f("online_scores_pkey")),
+        sa.PrimaryKeyConstraint("session_id", "agent_id", "rule", name=op.f("online_scores_pkey")),
     )
     with op.batch_alter_table("session_claims", schema=None) as batch_op:
         batch_op.create_index(
-            batch_op.f("session_claims_agent_id_run_id_idx"), ["agent_id", "run_id"], unique=False
+            batch_op.f("session_claims_run_id_agent_id_idx"), ["run_id", "agent_id"], unique=False
         )
+    op.create_index(
+        op.f("online_scores_agent_id_rule_outcome_idx"),
+        "online_scores",
+        ["agent_id", "rule", "outcome"],
+    )
+    skip_compression(op.get_bind(), "segment_parts", "content")

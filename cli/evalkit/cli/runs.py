@@ -1,0 +1,176 @@
+"""`evalkit runs` and `evalkit usage`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evalkit.cli import output
+from evalkit.cli.commands import AgentArgument, command, connect, group
+from evalkit.cli.progress import progress
+from evalkit.client import pages
+from evalkit.client.routes import path
+from evalkit.domain.errors import Invalid
+from evalkit.domain.terminal import counted
+
+if TYPE_CHECKING:
+    from evalkit.client.api import Api
+
+app = group("Find, read and pull an agent's runs: app runs and eval runs.")
+top_level = group()
+
+
+def _filter(help: str, *names: str) -> object:
+    return typer.Option(*names, help=help)
+
+
+Text = str | None
+RunId = Annotated[str, typer.Argument(help="As `evalkit runs list` shows it.")]
+Source = Annotated[Text, _filter("app or eval.")]
+Since = Annotated[Text, _filter("Started at or after: 2h, 7d, yesterday, 2027-01-31 09:30 (UTC).")]
+Until = Annotated[Text, _filter("Started before this.")]
+Search = Annotated[Text, _filter("Words of the question or answer.", "--search", "-q")]
+Status = Annotated[Text, _filter("ok, error, or tool_error.")]
+User = Annotated[Text, _filter("An end user's id.")]
+Tool = Annotated[Text, _filter("A tool that the run called.")]
+Model = Annotated[Text, _filter("A model that the run called.")]
+Score = Annotated[Text, _filter("passed, failed, agent_error, incomplete, unscored or none.")]
+Evaluator = Annotated[Text, _filter("The evaluator or online rule that --score is about.")]
+Feedback = Annotated[Text, _filter("positive, negative, any or none.")]
+Experiment = Annotated[Text, _filter("An experiment's id.")]
+Offset = Annotated[int, typer.Option(min=0, help="Pass over this many.")]
+
+
+@command(app, "list", example="evalkit runs list myagent --since 7d --feedback negative -q refund")
+def list_runs(
+    agent: AgentArgument,
+    source: Source = None,
+    since: Since = None,
+    until: Until = None,
+    q: Search = None,
+    status: Status = None,
+    user: User = None,
+    tool: Tool = None,
+    model: Model = None,
+    score: Score = None,
+    evaluator: Evaluator = None,
+    feedback: Feedback = None,
+    experiment: Experiment = None,
+    limit: Annotated[int, typer.Option(help="1,000 at most.")] = 50,
+    offset: Offset = 0,
+) -> None:
+    """List an agent's runs, newest first. A run must pass every filter."""
+    filters = _filters(locals())
+    from evalkit.cli.run_views import runs_text
+
+    with connect() as api:
+        reply = api.get(path("/api/agents/{}/runs", agent), **filters, limit=limit, offset=offset)
+    output.result(reply, runs_text(reply, agent, bool(filters or offset)))
+
+
+@command(app, "show", example="evalkit runs show myagent chat-42")
+def show(
+    agent: AgentArgument,
+    run_id: RunId,
+    full: Annotated[bool, typer.Option("--full", help="Shorten nothing.")] = False,
+) -> None:
+    """Show a run's steps, scores and feedback."""
+    from evalkit.cli.run_views import shown_text
+
+    with connect() as api:
+        run, url = read_run(api, agent, run_id)
+    output.result(run | {"url": url}, shown_text(run, url, None if full else 600))
+
+
+def read_run(api: "Api", agent: str, run_id: str) -> tuple[dict[str, object], str]:
+    """With its trajectory, and the address of its page."""
+    run = api.get(path("/api/agents/{}/runs/{}", agent, run_id), with_trajectory=True)
+    return run, api.url + pages.run(run["agent"], run["summary"]["run_id"])
+
+
+@command(app, "pull", example="evalkit runs pull myagent --source app --since 24h --out pulled")
+def pull(
+    agent: Annotated[Text, typer.Argument(help="NAME or NAME@WORKSPACE.")] = None,
+    experiment: Experiment = None,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", help="By default evalkit-runs/AGENT or /EXPERIMENT."),
+    ] = None,
+    source: Source = None,
+    since: Since = None,
+    until: Until = None,
+    q: Search = None,
+    status: Status = None,
+    user: User = None,
+    tool: Tool = None,
+    model: Model = None,
+    score: Score = None,
+    evaluator: Evaluator = None,
+    feedback: Feedback = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="All by default.")] = None,
+    offset: Offset = 0,
+) -> None:
+    """Write runs to a folder: ATIF trajectories, case versions, scores and feedback.
+
+    Run it again to resume or refresh: it fetches only the runs that are missing or have changed.
+    """
+    filters = _filters(locals())
+    from evalkit.client.pulling import INDEX, list_ids, pull_runs
+
+    if not (agent or experiment):
+        raise Invalid("name an agent, or an experiment with --experiment")
+    with connect() as api:
+        ref = agent and api.get(path("/api/agents/{}", agent))["ref"]
+        if experiment:
+            its_agent = api.get(path("/api/experiments/{}", experiment))["agent"]
+            if (ref := ref or its_agent) != its_agent:
+                raise Invalid(f"{experiment} ran {its_agent}, not {ref}; leave the agent out")
+        ids = list_ids(api, str(ref), filters, limit, offset)
+        if experiment:
+            ids = _current(api, experiment, ids, len(filters) == 1 and not (limit or offset))
+        folder = out or Path("evalkit-runs", experiment or str(ref))
+        with progress("Pulling", lambda done: f"{done:,} of {counted(len(ids), 'run')}") as advance:
+            runs, written = pull_runs(api, str(ref), ids, folder, advance)
+    kept = f" ({runs - written:,} unchanged)" if runs > written else ""
+    output.result(
+        {"agent": ref, "folder": str(folder), "runs": runs, "written": written},
+        f"Pulled {counted(runs, 'run')}{kept} to {folder}. They are listed in {folder / INDEX}.",
+    )
+
+
+def _current(api: "Api", experiment: str, ids: list[str], complete: bool) -> list[str]:
+    """Without the runs that a resumed experiment has replaced."""
+    current = {
+        run["run_id"] for run in api.get(path("/api/experiments/{}/runs", experiment))["runs"]
+    }
+    if complete and (lost := current.difference(ids)):
+        output.note(
+            f"Left out {counted(len(lost), 'run')} whose id a later experiment used again; "
+            f"`evalkit collect {experiment} --all` has them."
+        )
+    return [id for id in ids if id in current]
+
+
+def _filters(arguments: dict[str, object]) -> dict[str, object]:
+    """A command's arguments that are filters, as the API names them."""
+    given = arguments | {"experiment_id": arguments["experiment"]}
+    others = ("agent", "experiment", "out", "limit", "offset")
+    return {name: value for name, value in given.items() if value and name not in others}
+
+
+@command(top_level, "usage", example="evalkit usage myagent --by model --since 30d")
+def usage(
+    agent: AgentArgument,
+    by: Annotated[str, typer.Option(help="day (in UTC), user, tool or model.")] = "day",
+    source: Source = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Annotated[int, typer.Option(help="The users, tools or models with most runs.")] = 100,
+) -> None:
+    """Add up an agent's runs, errors, tokens and cost. All time by default."""
+    from evalkit.cli.run_views import usage_text
+
+    query = {"by": by, "source": source, "since": since, "until": until, "limit": limit}
+    with connect() as api:
+        reply = api.get(path("/api/agents/{}/usage", agent), **query)
+    output.result(reply, usage_text(reply, by))
