@@ -62,7 +62,8 @@ def headline(found: Json) -> str:
 
 
 def passes_text(case: Json) -> str:
-    return " to ".join(f"{side['passed']}/{side['runs']}" for side in (case["base"], case["new"]))
+    text = " to ".join(f"{side['passed']}/{side['runs']}" for side in (case["base"], case["new"]))
+    return f"{text}, beyond chance" if case["beyond_chance"] else text
 
 
 def step_text(side: Json) -> str:
@@ -73,8 +74,7 @@ def step_text(side: Json) -> str:
 def _changed_cases(found: Json, kind: str, shown: int) -> Iterator[str]:
     total, cases = found[f"{kind}_cases"], found[kind][:shown]
     if total:
-        chance = ", perhaps by chance" if found["verdict"] == "inconclusive" else ""
-        yield f"{kind.capitalize()}: {counted(total, 'case')}{chance}"
+        yield f"{kind.capitalize()}: {counted(total, 'case')}"
     for case in cases:
         yield f"  {one_line(case['case_id'], 200)}  {passes_text(case)}"
         if kind == "regressed":

@@ -35,19 +35,20 @@ _FIGURES: dict[str, Callable[[Result], float | None]] = {
 def comparison(base: Side, new: Side, pairing: Pairing, limit: int) -> Json:
     """The message Comparison, without its experiments and divergences."""
     pairs = pairing.pairs
-    changed = [each for each in zip(pairing.changes, pairs, strict=True) if each[0]]
-    changed.sort(key=lambda each: -abs(each[0]))
-    regressed = [pair for change, pair in changed if change < 0]
-    fixed = [pair for change, pair in changed if change > 0]
+    regressed, fixed = _changed(pairing)
     found: Json = _judgement(pairing) | {
         "cases": len(pairs),
         "left_out": _left_out(pairing),
         "judge_differs": _judge_differs(base, new, pairs),
         "regressed_cases": len(regressed),
         "fixed_cases": len(fixed),
-        "regressed": [_changed_case(pair) for pair in regressed[:limit]],
-        "fixed": [_changed_case(pair) for pair in fixed[:limit]],
+        "regressed": [_changed_case(*each) for each in regressed[:limit]],
+        "fixed": [_changed_case(*each) for each in fixed[:limit]],
     }
+    sure = [pair.case_id for pair, beyond_chance in regressed if beyond_chance]
+    if sure and found["verdict"] != "worse":
+        cases = counted(len(sure), "case")
+        found["notes"].append(f"Even so, {cases} regressed beyond chance: {some(sure)}.")
     found["notes"] += [*_left_out_notes(found["left_out"], base.id), *_cautions(found, base, new)]
     return found | {name: _change(pairs, figure) for name, figure in _FIGURES.items()}
 
@@ -132,7 +133,26 @@ def _advice(needed: Json, pairing: Pairing, seen: Interval) -> str:
     return f"{advice}. More repetitions of these cases would not."
 
 
-def _changed_case(pair: Pair) -> Json:
+def _changed(pairing: Pairing) -> tuple[list[tuple[Pair, bool]], ...]:
+    """The regressed cases and the fixed, each with whether its change is beyond chance."""
+    # A case whose every run went one way could never have seemed to change.
+    tried = sum(
+        bool((base.passes or new.passes) and (base.failures or new.failures))
+        for _, _, base, new in pairing.pairs
+    )
+    changed = [each for each in zip(pairing.changes, pairing.pairs, strict=True) if each[0]]
+    regressed: list[tuple[Pair, bool]] = []
+    fixed: list[tuple[Pair, bool]] = []
+    for change, pair in sorted(changed, key=lambda each: -abs(each[0])):
+        base, new = ((len(side.passes), side.runs) for side in (pair.base, pair.new))
+        if change < 0:
+            regressed.append((pair, statistics.is_beyond_chance(base, new, tried)))
+        else:
+            fixed.append((pair, statistics.is_beyond_chance(new, base, tried)))
+    return regressed, fixed
+
+
+def _changed_case(pair: Pair, beyond_chance: bool) -> Json:
     regressed = pair.new.rate < pair.base.rate
     better, worse = (pair.base, pair.new) if regressed else (pair.new, pair.base)
     failure = worse.failures[0]
@@ -140,6 +160,7 @@ def _changed_case(pair: Pair) -> Json:
     sides = [_case_side(better, better.passes[0]), _case_side(worse, failure)]
     return {
         "case_id": pair.case_id,
+        "beyond_chance": beyond_chance,
         "base": sides[not regressed],
         "new": sides[regressed],
         "reasons": short_reasons(failure._replace(scores=shared)),

@@ -103,6 +103,19 @@ def _shows(difference: float, spread: float, cases: int) -> bool:
     return total > margin + _POWER * math.sqrt(cases * spread)
 
 
+@lru_cache(maxsize=4096)
+def is_beyond_chance(better: tuple[int, int], worse: tuple[int, int], tried: int) -> bool:
+    """Whether one case's two (passed, counted) differ, by Fisher's exact test. Bonferroni's
+    correction allows for having `tried` it on that many cases."""
+    (passed, runs), (other_passed, other_runs) = better, worse
+    passes = passed + other_passed
+    ways = sum(
+        math.comb(runs, n) * math.comb(other_runs, passes - n)
+        for n in range(passed, min(runs, passes) + 1)
+    )
+    return ways / math.comb(runs + other_runs, passes) <= _TAIL / tried
+
+
 def pass_all_k(passed: int, runs: int, k: int) -> float:
     """The share of all choices of k of the runs in which each passed, which is unbiased."""
     return math.comb(passed, k) / math.comb(runs, k)

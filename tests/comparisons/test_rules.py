@@ -86,6 +86,15 @@ def test_advice_offers_repetitions_only_where_they_would_help():
     assert compare("P F F P", "P P F P")["notes"][0].endswith("repetitions would help too.")
 
 
+def test_a_case_can_regress_beyond_chance_without_a_verdict_on_the_whole():
+    found = compare("PPPPP " * 20, "FFFFF PPPFF " + "PPPPP " * 18)
+    assert [case["beyond_chance"] for case in found["regressed"]] == [True, False]
+    assert found["verdict"] == "inconclusive"
+    assert found["notes"][-1] == "Even so, 1 case regressed beyond chance: c0."
+    among_flaky = compare("PPPPP " + "PPPFF " * 19, "FFFFF " + "PPPFF " * 19)
+    assert not among_flaky["regressed"][0]["beyond_chance"]
+
+
 def test_runs_lost_on_one_side_cannot_make_a_verdict():
     base = "F " * 8 + "P " * 12
     assert compare(base, "P " * 20)["verdict"] == "better"

@@ -110,6 +110,13 @@ def test_no_number_of_repetitions_makes_up_for_too_few_cases():
     assert statistics.repetitions_needed(0.1, 0, 0.5, cases=10) is None
 
 
+def test_one_cases_change_is_judged_as_fishers_test_would():
+    for passed, other, tried in itertools.product(range(11), range(8), (1, 9)):
+        table = [[passed, 10 - passed], [other, 7 - other]]
+        wanted = stats.fisher_exact(table, alternative="greater").pvalue <= 0.025 / tried
+        assert statistics.is_beyond_chance((passed, 10), (other, 7), tried) == wanted
+
+
 @pytest.mark.parametrize("k", [1, 2, 5])
 def test_pass_k_estimates_are_unbiased(k):
     chances = stats.binom.pmf(range(6), 5, 0.6)

@@ -103,18 +103,20 @@ class Divergence(_message.Message):
     def __init__(self, kind: _Optional[str] = ..., base: _Optional[_Union[DivergenceSide, _Mapping]] = ..., new: _Optional[_Union[DivergenceSide, _Mapping]] = ...) -> None: ...
 
 class ChangedCase(_message.Message):
-    __slots__ = ("case_id", "base", "new", "reasons", "divergences")
+    __slots__ = ("case_id", "base", "new", "reasons", "divergences", "beyond_chance")
     CASE_ID_FIELD_NUMBER: _ClassVar[int]
     BASE_FIELD_NUMBER: _ClassVar[int]
     NEW_FIELD_NUMBER: _ClassVar[int]
     REASONS_FIELD_NUMBER: _ClassVar[int]
     DIVERGENCES_FIELD_NUMBER: _ClassVar[int]
+    BEYOND_CHANCE_FIELD_NUMBER: _ClassVar[int]
     case_id: str
     base: CaseSide
     new: CaseSide
     reasons: _containers.RepeatedScalarFieldContainer[str]
     divergences: _containers.RepeatedCompositeFieldContainer[Divergence]
-    def __init__(self, case_id: _Optional[str] = ..., base: _Optional[_Union[CaseSide, _Mapping]] = ..., new: _Optional[_Union[CaseSide, _Mapping]] = ..., reasons: _Optional[_Iterable[str]] = ..., divergences: _Optional[_Iterable[_Union[Divergence, _Mapping]]] = ...) -> None: ...
+    beyond_chance: bool
+    def __init__(self, case_id: _Optional[str] = ..., base: _Optional[_Union[CaseSide, _Mapping]] = ..., new: _Optional[_Union[CaseSide, _Mapping]] = ..., reasons: _Optional[_Iterable[str]] = ..., divergences: _Optional[_Iterable[_Union[Divergence, _Mapping]]] = ..., beyond_chance: bool = ...) -> None: ...
 
 class Change(_message.Message):
     __slots__ = ("base", "new", "difference", "cases")
