@@ -4,14 +4,19 @@ import json
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
+from urllib.parse import parse_qsl
 
 import httpx
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from jwt.algorithms import ECAlgorithm, RSAAlgorithm
+from mcp.client.auth.extensions.client_credentials import ClientCredentialsOAuthProvider
 
 from tests.support.mcp import HOST, connected, post
+from tests.support.postgresql import free_port
 from tests.support.server import Server
 from tests.support.team import PASSWORD, new_user
 
@@ -34,6 +39,9 @@ class Issuer(ThreadingHTTPServer):
             "/realm/.well-known/openid-configuration": {
                 "issuer": self.url,
                 "jwks_uri": f"{self.url}/keys",
+                "authorization_endpoint": f"{self.url}/authorize",
+                "token_endpoint": f"{self.url}/token",
+                "response_types_supported": ["code"],
             },
             "/realm/keys": {"keys": KEYS},
         }
@@ -48,7 +56,15 @@ class Issuer(ThreadingHTTPServer):
 class _Documents(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
-        document = self.server.documents.get(self.path)
+        self._send(self.server.documents.get(self.path))
+
+    def do_POST(self):
+        """Grants the client that the form names a token for what it asks."""
+        form = dict(parse_qsl(self.rfile.read(int(self.headers["content-length"])).decode()))
+        token = self.server.token(form["client_id"], aud=form["resource"], scope=form["scope"])
+        self._send({"access_token": token, "token_type": "Bearer"})
+
+    def _send(self, document):
         self.send_response(200 if document else 404)
         self.end_headers()
         self.wfile.write(json.dumps(document).encode())
@@ -66,7 +82,7 @@ def issuer():
 
 
 def server_trusting(folder, issuer, **settings):
-    settings |= {"ISSUER": issuer.url, "RESOURCE": RESOURCE}
+    settings = {"ISSUER": issuer.url, "RESOURCE": RESOURCE} | settings
     return Server(folder, **{f"EVALKIT_MCP_OAUTH_{k}": value for k, value in settings.items()})
 
 
@@ -184,6 +200,23 @@ def test_an_access_token_opens_nothing_but_mcp(guarded, issuer):
             http.post("/v1/traces", json={}),
         ]
     assert [reply.status_code for reply in replies] == [401] * 3
+
+
+def test_the_official_client_signs_in_given_only_the_url(issuer, tmp_path, monkeypatch):
+    monkeypatch.setattr(issuer, "asked", [])
+    url = f"http://127.0.0.1:{free_port()}"
+    server = server_trusting(tmp_path, issuer, RESOURCE=f"{url}/mcp", SCOPES="evalkit.read")
+    server.url = url
+    with server:
+        server.admin = server.login()
+        reader = new_user(server)
+        own = reader.post("/api/agents", {"name": "support"})["ref"]
+        empty = SimpleNamespace(get_tokens=AsyncMock(return_value=None), set_tokens=AsyncMock())
+        auth = ClientCredentialsOAuthProvider(
+            f"{url}/mcp", empty, reader.username, "a secret", "client_secret_post", None, issuer.url
+        )
+        with connected(server, auth=auth) as session:
+            assert [agent["ref"] for agent in session.call("list_agents")["agents"]] == [own]
 
 
 def test_a_provider_that_is_down_is_a_passing_fault(issuer, tmp_path, monkeypatch):

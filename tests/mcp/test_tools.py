@@ -48,6 +48,17 @@ def test_the_official_client_calls_every_tool(server, api, experiments, traced, 
         assert all(tool.annotations.read_only_hint and tool.description for tool in tools)
 
 
+@one_database
+@pytest.mark.parametrize("revision", ["2025-03-26", "2025-06-18"])
+def test_the_oldest_revisions_are_spoken_too(server, api, revision):
+    client = {"capabilities": {}, "clientInfo": {"name": "old", "version": "1"}}
+    opened = post(server, api.login.token, "initialize", client | {"protocolVersion": revision})
+    assert opened.json()["result"]["protocolVersion"] == revision
+    header = {"mcp-protocol-version": revision}
+    called = post(server, api.login.token, "tools/call", {"name": "list_agents"}, **header)
+    assert '"agents":[' in called.json()["result"]["content"][0]["text"]
+
+
 def ids(page):
     return [run["run_id"] for run in page["runs"]]
 

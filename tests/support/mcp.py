@@ -45,14 +45,14 @@ class Session:
 
 
 @contextmanager
-def connected(server, token, mode="auto"):
-    """`mode` is "legacy" for the revisions that open with `initialize`."""
+def connected(server, token=None, mode="auto", auth=None):
+    """`mode` is "legacy" for the revisions that open with `initialize`. `auth` signs in."""
 
     @asynccontextmanager
     async def client():
-        headers = {"authorization": f"Bearer {token}", "host": HOST}
+        headers = {"authorization": f"Bearer {token}", "host": HOST} if token else {}
         async with (
-            httpx2.AsyncClient(headers=headers, verify=False) as http,
+            httpx2.AsyncClient(headers=headers, auth=auth, verify=False) as http,
             Client(streamable_http_client(f"{server.url}/mcp", http_client=http), mode=mode) as it,
         ):
             yield it
@@ -61,8 +61,8 @@ def connected(server, token, mode="auto"):
         yield Session(portal, opened)
 
 
-def post(server, token, **headers):
+def post(server, token, method="tools/list", params=None, **headers):
     """One bare request, to see its status and headers."""
     headers |= {"authorization": f"Bearer {token}"} if token else {}
-    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params or {}}
     return httpx2.post(f"{server.url}/mcp", json=message, headers=headers, verify=False)
