@@ -76,6 +76,8 @@ def is_sampled(run_id: str, share: float) -> bool:
 class RuleBatchService:
     def __init__(self, database: Database) -> None:
         self._database = database
+        key = _session.session_id
+        self._stored = select(key).where(run_index.among_keys(database, key))
 
     def claim_batch(self, request: Empty, caller: Caller) -> pb.ClaimBatchResponse:
         now = time.time_ns()
@@ -114,8 +116,17 @@ class RuleBatchService:
             # The judge has been paid even if the lease is lost and the scores are dropped.
             _add_spend(connection, lease, scored)
             if connection.execute(ending).rowcount:
-                save_online_scores(self._database, connection, lease.agent_id, scored)
+                kept = self._still_stored(connection, lease.agent_id, scored)
+                save_online_scores(self._database, connection, lease.agent_id, kept)
         return Empty()
+
+    def _still_stored(
+        self, connection: Connection, agent_id: int, scored: list[OnlineScore]
+    ) -> list[OnlineScore]:
+        """A reason may quote its run, so it must not outlive one that was deleted meanwhile."""
+        ids = [run.session_id for run in scored]
+        held = {row[0] for row in run_index.by_keys(connection, self._stored, agent_id, ids)}
+        return [run for run in scored if run.session_id in held]
 
 
 def _leased(lease: pb.RuleLease) -> Update:

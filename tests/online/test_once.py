@@ -1,13 +1,13 @@
 """No run is scored twice or passed over, across replicas and restarts."""
 
-import json
 import threading
 from collections import Counter
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import delete, update
 
 from evalkit.storage.tables.rules import rules
+from evalkit.storage.tables.sessions import sessions
 from tests.support.model import MockModel, Raw
 from tests.support.online import Watched, chat
 from tests.support.server import Server, eventually
@@ -53,7 +53,7 @@ def test_a_batch_that_a_stop_or_a_crash_cuts_short_is_taken_up_again(tmp_path, c
     released = threading.Event()
     with Server(tmp_path) as server:
         watched = watch(server, checker)
-        checker.respond = lambda request: released.wait(60) and Raw(json.dumps({"score": 1}))
+        checker.respond = lambda request: released.wait(60) and Raw({"score": 1})
         checker.handle_error = lambda *_: None
         watched.send(chat("slow"))
         eventually(lambda: len(checker.requests) == 1)
@@ -70,20 +70,34 @@ def test_a_batch_that_a_stop_or_a_crash_cuts_short_is_taken_up_again(tmp_path, c
     assert "Traceback" not in server.log.read_text()
 
 
-def test_a_scorer_that_has_lost_its_lease_stores_nothing(server, api, dev, checker):
+@pytest.fixture
+def stalled(api, dev, checker):
+    """An agent whose run "stalled" is being scored, and fails once `released` is set."""
     api.post("/api/evaluators", {"name": "check", "workspace": dev, "endpoint": checker.url})
     watched = Watched(api, api.post("/api/agents", {"name": "support", "workspace": dev})["ref"])
     watched.set("checked", {"custom": "check"})
-    released = threading.Event()
-    checker.respond = lambda request: released.wait(60) and Raw({"score": 0})
+    watched.released = threading.Event()
+    checker.respond = lambda request: watched.released.wait(60) and Raw({"score": 0})
     watched.send(chat("stalled"))
     eventually(lambda: checker.requests)
     checker.respond = lambda request: Raw({"score": 1})
+    yield watched
+    watched.close()
+
+
+def test_a_scorer_that_has_lost_its_lease_stores_nothing(server, stalled):
     with database_of(server) as database, database.write() as connection:
         connection.execute(update(rules).filter_by(name="checked").values(free_at=0))
-    taken_over = watched.scored("stalled", "checked")
-    released.set()
-    watched.catch_up("checked")
-    assert watched.scores("stalled")["checked"] == taken_over
+    taken_over = stalled.scored("stalled", "checked")
+    stalled.released.set()
+    stalled.catch_up("checked")
+    assert stalled.scores("stalled")["checked"] == taken_over
     assert taken_over["outcome"] == "passed"
-    watched.close()
+
+
+def test_a_run_that_is_deleted_while_it_is_scored_leaves_no_score(server, stalled):
+    with database_of(server) as database, database.write() as connection:
+        connection.execute(delete(sessions).filter_by(session_id="stalled"))
+    stalled.released.set()
+    stalled.catch_up("checked")
+    assert sum(stalled.rules()["checked"]["outcomes"].values()) == 1

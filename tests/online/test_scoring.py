@@ -44,7 +44,7 @@ def test_a_rule_scores_the_app_runs_that_arrive_after_it(watched, api):
     counts = {"passed": 1, "failed": 2, "agent_error": 1, "incomplete": 0, "unscored": 0}
     assert watched.rules()["health"]["outcomes"] == counts
 
-    watched.set("health", since="2020-01-01")
+    watched.set("health", since="1h")
     assert watched.scored("before", "health")["outcome"] == "passed"
 
 

@@ -40,7 +40,7 @@ def set_rule(
         float | None, typer.Option(help="Seconds with no new span before scoring; 30 by default.")
     ] = None,
     since: Annotated[
-        str | None, typer.Option(help="Also score the runs that arrived since this time.")
+        str | None, typer.Option(help="Also score the runs that arrived since then, like 24h.")
     ] = None,
 ) -> None:
     """Create a rule, or change the settings that are given. `--sample 0` pauses it."""

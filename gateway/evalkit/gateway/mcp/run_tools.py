@@ -15,7 +15,7 @@ from evalkit.gateway.mcp.experiment_tools import brief_scores
 from evalkit.gateway.mcp.reader import Reader
 from evalkit.gateway.mcp.tool import Agent, Limit, Offset, OfRun, Tool
 
-Time = Annotated[str, Meta(description="A date or time, like 2027-01-31 or 2027-01-31T09:30Z.")]
+Time = Annotated[str, Meta(description="In UTC, like 2h, 7d, yesterday or 2027-01-31T09:30.")]
 
 
 class ListAgents(Tool):
