@@ -1,8 +1,10 @@
-"""Opens the files that people write."""
+"""Opens the files that people write, and writes files for them."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -41,3 +43,16 @@ def read_yaml(path: Path) -> YamlFile:
 
 def pretty_json(value: Any) -> bytes:
     return msgspec.json.format(jsontext.dumps(value)) + b"\n"
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[BinaryIO]:
+    """Write a file so that a failure leaves neither half of it nor a damaged earlier one."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = file.with_name(f".{file.name}.partial")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from evalkit.client import pages
 from evalkit.client.api import Api
-from evalkit.client.files import pretty_json
+from evalkit.client.files import pretty_json, replacing
 from evalkit.client.routes import path
 from evalkit.domain import jsontext
 from evalkit.domain.errors import Invalid
@@ -68,19 +68,16 @@ def pull_runs(
     _claim(folder, {"server": api.url, "agent": agent})
     batches = (ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH))
     count = written = 0
-    unfinished = folder / f".{INDEX}.partial"
     # Two, so that the server builds one batch while another is written.
     pool = ThreadPoolExecutor(2)
     try:
-        with unfinished.open("wb") as index:
+        with replacing(folder / INDEX) as index:
             for lines, fetched in pool.map(partial(_pull_batch, api, agent, folder), batches):
                 index.writelines(lines)
                 count, written = count + len(lines), written + fetched
                 advance(count)
-        unfinished.replace(folder / INDEX)
     finally:
         pool.shutdown(cancel_futures=True)
-        unfinished.unlink(missing_ok=True)
     return Pulled(count, written)
 
 

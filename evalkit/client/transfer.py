@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from evalkit.client.dataset_files import LocalDataset, read_datasets
-from evalkit.client.files import absolute, read_text, shown
+from evalkit.client.files import absolute, read_text, replacing, shown
 from evalkit.client.project import Project
 from evalkit.datasets import reading, rules, sheets
 from evalkit.datasets.drafts import draft_case
@@ -136,7 +136,5 @@ def _written(case: Case) -> Json:
 def _write(file: Path, content: bytes, force: bool) -> None:
     if file.exists() and not force:
         raise Conflict(f"{shown(file)} exists; pass --force to replace it")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(f".{file.name}.partial")
-    partial.write_bytes(content)
-    partial.replace(file)
+    with replacing(file) as stream:
+        stream.write(content)

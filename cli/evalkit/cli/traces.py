@@ -103,6 +103,7 @@ def export(
     ] = None,
 ) -> None:
     """Write stored spans and log records as OTLP: one session's, or all of an agent's."""
+    from evalkit.client.files import replacing
     from evalkit.client.traces.exporting import export_traces
 
     if file.exists() and not file.is_file():
@@ -110,19 +111,8 @@ def export(
     encoding = encoding or ("protobuf" if file.suffix.lower() in _PROTOBUF_SUFFIXES else "json")
     given = {"session_id": session, "since": since, "until": until, "encoding": encoding}
     query = {name: value for name, value in given.items() if value is not None}
-    file.parent.mkdir(parents=True, exist_ok=True)
-    # A failure must leave neither half an export nor a damaged earlier one.
-    partial = file.with_name(f".{file.name}.partial")
-    try:
-        with (
-            connect() as api,
-            partial.open("wb") as stream,
-            progress("Exporting", _spans) as advance,
-        ):
-            spans, logs = export_traces(api, agent, query, stream, advance)
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
+    with connect() as api, replacing(file) as stream, progress("Exporting", _spans) as advance:
+        spans, logs = export_traces(api, agent, query, stream, advance)
     output.result(
         {"file": str(file), "format": encoding, "spans": spans, "log_records": logs},
         f"Wrote {counted(spans, 'span')} and {counted(logs, 'log record')} to {file}.",
