@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, inse
 from evalkit.domain import failures, jsontext, trajectories
 from evalkit.domain.defaults import MAX_SESSION_ID
 from evalkit.domain.errors import Conflict, Invalid
-from evalkit.domain.names import check_choice
+from evalkit.domain.names import check_choice, stored_id
 from evalkit.domain.runs import Status, outcome_of
 from evalkit.domain.scores import scores_from_json
 from evalkit.domain.terminal import one_line
@@ -156,6 +156,7 @@ class RunWriter:
         claims: Sequence[tuple[str, str]],
     ) -> list[pb.TakenSession]:
         """Give each session to its run, unless another has it. Hold the lock `CLAIMS_LOCK`."""
+        claims = [(stored_id(session_id), run_id) for session_id, run_id in claims]
         keys = {"agent": agent_id, "keys": [session_id for session_id, _ in claims]}
         owners = {
             row.session_id: (row.experiment_id, row.run_id)

@@ -27,19 +27,19 @@ def test_a_returned_trajectory_is_listed_counted_and_served(bench, traced):
 
 
 def test_a_run_with_two_sessions_is_listed_once_and_keeps_what_it_was_scored_on(bench, traced):
-    tracer = bench.tracer()
+    tracer, worker = bench.tracer(), "an id that is stored shortened " * 15
 
     def task(input):
         tool_call(tracer, "enqueue")
         model_call(tracer)
-        traced.send(order_lookup("worker").spans)
-        return RunResult(answer="It has shipped.", session_id="worker")
+        traced.send(order_lookup(worker).spans)
+        return RunResult(answer="It has shipped.", session_id=worker)
 
     bench.run(task)
     [run] = traced.runs()
     assert (run["spans"], run["llm_calls"], run["tools"]) == (7, 3, ["enqueue", "get_order"])
     scored = traced.trajectory(run["run_id"])
-    traced.send(order_lookup("worker").spans)
+    traced.send(order_lookup(worker).spans)
     assert (traced.totals()["runs"], traced.totals()["spans"]) == (1, 11)
-    assert traced.trajectory(run["run_id"]) == traced.trajectory("worker") == scored
-    assert traced.show("worker", with_trajectory=True)["trajectory"] == scored
+    assert traced.trajectory(run["run_id"]) == traced.trajectory(worker) == scored
+    assert traced.show(worker, with_trajectory=True)["trajectory"] == scored

@@ -149,19 +149,19 @@ class RunReader:
 
     def find(self, ids: Sequence[str]) -> dict[str, Listed]:
         """By each id that names a run, a session that a run claims, or a dry run."""
-        claims = {row.session_id: row for row in self.rows(self._sql.claims, ids)}
-        named = {id: (claims[id].run_id if id in claims else "") or stored_id(id) for id in ids}
-        runs = {run.run_id: run for run in self.listed(list(set(named.values())))}
-        found = {id: runs[run_id] for id, run_id in named.items() if run_id in runs}
-        for id in found.keys() & claims.keys():
-            if claims[id].experiment_id is None:
-                found[id].source = run_marks.DRY_RUN
-        return found
+        stored = {id: stored_id(id) for id in ids}
+        claims = {row.session_id: row for row in self.rows(self._sql.claims, stored.values())}
+        named = {name: claim.run_id for name, claim in claims.items() if claim.experiment_id}
+        wanted = {id: named.get(name, name) for id, name in stored.items()}
+        runs = {run.run_id: run for run in self.listed(list(set(wanted.values())))}
+        for name in (claims.keys() - named.keys()) & runs.keys():
+            runs[name].source = run_marks.DRY_RUN
+        return {id: runs[run_id] for id, run_id in wanted.items() if run_id in runs}
 
     def claimant(self, id: str) -> Listed | None:
         """The recorded run that has this id, or claims the session that has it."""
-        claims = self.rows(self._sql.claims, [id])
-        return self.find([id]).get(id) if claims and claims[0].experiment_id else None
+        claims = self.rows(self._sql.claims, [stored_id(id)])
+        return next(iter(self.listed([c.run_id for c in claims if c.experiment_id])), None)
 
     def rows(self, statement: Any, keys: Collection[str]) -> list[Any]:
         return by_keys(self.connection, statement, self.agent_id, keys)
@@ -178,7 +178,7 @@ class RunReader:
     def _of_records(self, records: list[Any]) -> list[Listed]:
         claimed: dict[str, list[str]] = {record.run_id: [] for record in records}
         for claim in self.rows(self._sql.claims_of_runs, claimed):
-            claimed[claim.run_id].append(stored_id(claim.session_id))
+            claimed[claim.run_id].append(claim.session_id)
         names = [name for some in claimed.values() for name in some]
         held = {row[0]: Listed(*row) for row in self.rows(self._sql.sessions, names)}
         return [_of_record(record, sorted(claimed[record.run_id]), held) for record in records]
