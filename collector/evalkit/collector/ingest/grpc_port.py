@@ -22,7 +22,12 @@ _SERVICES = {
     "opentelemetry.proto.collector.trace.v1.TraceService": False,
     "opentelemetry.proto.collector.logs.v1.LogsService": True,
 }
-_OPTIONS = [("grpc.max_receive_message_length", MAX_BODY_BYTES), ("grpc.so_reuseport", 0)]
+_OPTIONS = [
+    ("grpc.max_receive_message_length", MAX_BODY_BYTES),
+    ("grpc.so_reuseport", 0),
+    # A sender that vanishes in mid-upload would otherwise keep its turn for two hours.
+    ("grpc.keepalive_time_ms", 60_000),
+]
 
 
 class GrpcPort:

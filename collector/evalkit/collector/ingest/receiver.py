@@ -81,7 +81,8 @@ class CollectorService:
                 if agent.archived_at is not None:
                     ref = access.ref_of(agent)
                     raise Forbidden(f"{ref} is archived; run `evalkit agents restore {ref}`")
-                body = read_body()
+                with self._admission.upload(agent_id):
+                    body = read_body()
                 with self._admission.room_for(len(body)):
                     packed = self._packers.pack(
                         Job(mapping.text, logs, json, agent.redaction), body
