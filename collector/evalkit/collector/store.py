@@ -50,11 +50,15 @@ class _Statements:
         self.shares_of_traces = where(sizes, traces, "trace_id")
         self.shares_of_sessions = where(sizes.add_columns(share.bare), traces, "session_id")
         self.delete_shares = where(delete(traces), traces, "trace_id")
-        self.shares_during = select(*share[Share._fields]).where(
-            share.bare == bindparam("bare"),
-            share.agent_id == bindparam("agent"),
-            share.ended_at >= bindparam("since"),
-            share.started_at <= bindparam("until"),
+        self.shares_during = (
+            select(*share[Share._fields])
+            .where(
+                share.bare == bindparam("bare"),
+                share.agent_id == bindparam("agent"),
+                share.ended_at.between(bindparam("since"), bindparam("ended_by")),
+                share.started_at <= bindparam("until"),
+            )
+            .limit(bindparam("most"))
         )
         self.session_sizes = where(
             select(sessions.c.session_id, sessions.c.spans), sessions, "session_id"
@@ -113,9 +117,12 @@ class Store:
         """The trace id, the session id, the number of spans and whether the trace is bare."""
         return self._rows(self._sql.shares_of_sessions, session_ids)
 
-    def shares_during(self, since: int, until: int, bare: bool) -> list[Share]:
-        values = {"agent": self.agent_id, "since": since, "until": until, "bare": bare}
-        rows = run_prepared(self._connection, self._sql.shares_during, **values)
+    def shares_during(
+        self, since: int, until: int, ended_by: int, bare: bool, most: int = 2**31 - 1
+    ) -> list[Share]:
+        values = {"since": since, "until": until, "ended_by": ended_by, "bare": bare, "most": most}
+        statement = self._sql.shares_during
+        rows = run_prepared(self._connection, statement, agent=self.agent_id, **values)
         return list(map(Share._make, rows))
 
     def replace_shares(self, old_trace_ids: Collection[bytes], new: list[Share]) -> None:

@@ -9,12 +9,16 @@ from collections.abc import Iterator
 
 from evalkit.collector.mapping.engine import MODEL, OTHER
 from evalkit.collector.sessions.digest import Facts
+from evalkit.collector.sessions.summary import period
 from evalkit.collector.store import Share, Store
 from evalkit.domain.jsontext import storable
 from evalkit.domain.times import DAY, LATEST, SECOND
 
 _CLOCK_SKEW = 5 * SECOND
-_MAX_GAP = DAY // 4
+_MAX_GAP = 60 * SECOND
+_LONGEST_CALL, _LONGEST_TRACE = DAY // 24, DAY
+"""A longer one has no repeats, which bounds the search."""
+_ROWS_FOR_EACH_SHARE = 4
 # Some servers draw their ids from as few as a thousand.
 _DISTINCTIVE_IDS = range(16, 200)
 
@@ -30,15 +34,22 @@ def call_lines(spans: list[Facts]) -> str:
 
 def is_bare(spans: list[Facts]) -> bool:
     """Untagged, with one model call at its root and at most its HTTP spans below."""
-    return not any(span.session or span.kind not in (MODEL, OTHER) for span in spans) and any(
-        span.kind == MODEL and not span.parent for span in spans
+    return (
+        not any(span.session or span.kind not in (MODEL, OTHER) for span in spans)
+        and any(span.kind == MODEL and not span.parent for span in spans)
+        and _is_brief(spans)
     )
+
+
+def _is_brief(spans: list[Facts]) -> bool:
+    start, end = period(spans)
+    return end - start <= _LONGEST_CALL
 
 
 def repeats_of(store: Store, shares: list[Share]) -> set[bytes]:
     """The stored bare traces that have a call in common with any of `shares`."""
     shares = [share for share in shares if share.calls]
-    stored = [s for period in _periods(shares) for s in store.shares_during(*period, bare=True)]
+    stored = _beside(store, shares, bare=True) if shares else []
     if not stored:
         return set()
     calls = {line for share in shares for line in share.calls.split("\n")}
@@ -53,9 +64,8 @@ def join_originals(store: Store, shares: list[Share]) -> dict[bytes, str]:
     fresh = {share.trace_id for share in shares}
     stored = [
         share
-        for period in _periods(bare)
         for flag in (False, True)
-        for share in store.shares_during(*period, bare=flag)
+        for share in _beside(store, bare, flag)
         if share.trace_id not in fresh
     ]
     holders: dict[str, list[Share]] = {}
@@ -76,7 +86,24 @@ def join_originals(store: Store, shares: list[Share]) -> dict[bytes, str]:
 def _overlap(share: Share, other: Share) -> bool:
     # Two bare traces come from one process. Allowing for skew would join a mock's separate calls.
     skew = 0 if other.bare else _CLOCK_SKEW
+    if other.ended_at > share.ended_at + _LONGEST_TRACE:
+        return False
     return other.started_at - skew <= share.ended_at and share.started_at <= other.ended_at + skew
+
+
+def _beside(store: Store, shares: list[Share], bare: bool) -> list[Share]:
+    """Stored shares, among them all that ran at the same time as one of `shares`.
+
+    An import or a re-read brings traces from all over history, which one query would read whole.
+    """
+    longest = _LONGEST_CALL if bare else _LONGEST_TRACE
+    periods = [(since, until, min(until + longest, LATEST)) for since, until in _periods(shares)]
+    if len(periods) > 1:
+        most = _ROWS_FOR_EACH_SHARE * len(shares)
+        stored = store.shares_during(periods[0][0], *periods[-1][1:], bare, most)
+        if len(stored) < most:
+            return stored
+    return [share for times in periods for share in store.shares_during(*times, bare)]
 
 
 def _periods(shares: list[Share]) -> Iterator[tuple[int, int]]:
