@@ -4,6 +4,7 @@ import gzip
 import json
 import select
 import socket
+import threading
 import zlib
 from contextlib import ExitStack
 
@@ -22,10 +23,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+from evalkit.collector.ingest import admission
 from evalkit.collector.otlp import json_format
 from evalkit.rpc.v1.wire_pb2 import SlicedExport
-from tests.support.server import eventually
-from tests.support.spans import Trace, export_of, grpc_export, order_lookup
+from tests.support.server import eventually, unique
+from tests.support.spans import Trace, Traced, export_of, grpc_export, order_lookup
 
 LIMIT = 64 << 20
 
@@ -244,3 +246,31 @@ def test_stalled_uploads_give_way_to_an_export_that_needs_their_room(server, tra
             lambda: traced.post(body).is_success and select.select(stalled, [], [], 0)[0]
         )
         assert ended[0].recv(12) == b"HTTP/1.1 503"
+
+
+def test_a_large_resource_is_not_copied_to_thousands_of_traces(traced):
+    spans = [Trace().span("tick") for _ in range(1000)]
+    status, message = refusal(traced.post(export_of(spans, {"notes": "x" * 10**6})))
+    assert (status, "resource attributes" in message) == (413, True)
+    traced.send(spans[:10], {"notes": "x" * 10**6})
+
+
+def test_one_agents_slow_uploads_over_grpc_hold_up_no_other_agent(server, api, traced):
+    other = Traced(api, api.post("/api/agents", {"name": unique("other")})["ref"])
+    body, sent = export_of(order_lookup("slow").spans), threading.Event()
+
+    def slowly():
+        sent.wait()
+        yield body
+
+    with grpc.insecure_channel(server.grpc_url.removeprefix("http://")) as channel:
+        export = channel.stream_unary("/opentelemetry.proto.collector.trace.v1.TraceService/Export")
+        metadata = list(traced.headers.items())
+        slow = [export.future(slowly(), metadata=metadata) for _ in range(admission.WORKING + 4)]
+        try:
+            for number in range(20):
+                other.send(order_lookup(f"quick-{number}").spans)
+        finally:
+            sent.set()
+            other.http.close()
+        assert [call.result() for call in slow] == [b""] * len(slow)

@@ -24,6 +24,8 @@ from evalkit.rpc.v1.wire_pb2 import KeysScope, SlicedExport, SlicedResource, Sli
 M = TypeVar("M", bound=Message)
 
 MAX_CACHED_SHAPE_BYTES = 16_384
+_ORIGIN_BYTES = 4000
+"""For each record of an export that holds as many as it may."""
 # It puts a call's headers in `input.value`, which is too costly to search on everyone's spans.
 _RECORDS_HEADERS = b"openinference.instrumentation.anthropic"
 UNDECODABLE = "the body is not OTLP in protobuf; check the exporter's protocol and compression"
@@ -224,7 +226,7 @@ def _parse(message_class: type[M], body: bytes) -> tuple[M, bytes]:
 
 def _scopes(body: bytes, limit: float) -> Iterator[tuple[Origin, Iterable[bytes]]]:
     """Spans and log records have their resources and scopes in the same form."""
-    resources, count = _parse(SlicedExport, body)[0].resources, 0
+    resources, count, copied = _parse(SlicedExport, body)[0].resources, 0, 0
     for sent in resources:
         if not sent.scopes:
             continue
@@ -239,4 +241,11 @@ def _scopes(body: bytes, limit: float) -> Iterator[tuple[Origin, Iterable[bytes]
                 )
             bare = SlicedScope(scope=scope.scope, schema_url=scope.schema_url)
             origin = Origin(resource, _parse(ScopeSpans, bare.SerializeToString())[1])
+            # Each trace is stored with its own copy of these.
+            copied += (len(resource) + len(origin.scope)) * len(scope.records)
+            if copied > limit * _ORIGIN_BYTES:
+                raise TooLarge(
+                    "the resource attributes are too large for an export of so many records; "
+                    "shorten them, or lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE"
+                )
             yield origin, scope.records[:]
