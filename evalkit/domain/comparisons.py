@@ -21,6 +21,11 @@ _LEFT_OUT = {
     "no_verdict": "with no verdict on one side",
     "no_shared_evaluator": "that no evaluator scored on both sides",
 }
+_ONE_SIDED = {
+    "base": "the base did not score it",
+    "new": "the new experiment did not score it",
+    "overlay": "the overlays differ on it",
+}
 _FIGURES: dict[str, Callable[[Result], float | None]] = {
     "cost_usd": lambda run: run.cost_usd,
     "tokens": lambda run: (
@@ -217,9 +222,8 @@ def _left_out_notes(left_out: Json, base_id: str) -> Iterator[str]:
             note += f" Where only the checks changed, `evalkit evaluate {base_id}` mends that."
         yield note
     for each in left_out["evaluators"]:
-        side = "the base" if each["missing_from"] == "base" else "the new experiment"
-        cases = counted(each["cases"], "case")
-        yield f"Left out the evaluator {each['name']} on {cases}, since {side} did not score it."
+        cases, why = counted(each["cases"], "case"), _ONE_SIDED[each["missing_from"]]
+        yield f"Left out the evaluator {each['name']} on {cases}, since {why}."
 
 
 def _judge_differs(base: Side, new: Side, pairs: Sequence[Pair]) -> bool:

@@ -83,7 +83,7 @@ class Pairing:
     left_out: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """Case ids, by reason."""
     one_sided: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """The number of cases, by evaluator and the side that lacks it."""
+    """The number of cases, by evaluator and the side that lacks it, or "overlay"."""
 
     def unknown_runs(self) -> tuple[int, int]:
         every = self.pairs + self.unpaired
@@ -97,21 +97,22 @@ class Pairing:
         ]
 
 
-def pair_cases(base: Side, new: Side) -> Pairing:
+def pair_cases(base: Side, new: Side, overlaid: Mapping[str, set[str]]) -> Pairing:
+    """`overlaid` has the cases that differ only by an overlay, with the evaluators that do."""
     pairing = Pairing()
     for case_id, hash in new.hashes.items():
         if case_id not in base.hashes:
             pairing.left_out["only_in_new"].append(case_id)
-        elif base.hashes[case_id] != hash:
+        elif base.hashes[case_id] != hash and case_id not in overlaid:
             pairing.left_out["changed"].append(case_id)
         else:
-            _pair_case(pairing, case_id, base, new)
+            _pair_case(pairing, case_id, base, new, overlaid.get(case_id, set()))
     if only_in_base := [case_id for case_id in base.hashes if case_id not in new.hashes]:
         pairing.left_out["only_in_base"] = only_in_base
     return pairing
 
 
-def _pair_case(pairing: Pairing, case_id: str, base: Side, new: Side) -> None:
+def _pair_case(pairing: Pairing, case_id: str, base: Side, new: Side, unlike: set[str]) -> None:
     in_base, in_new = base.applied(case_id), new.applied(case_id)
     only_crashes = in_base is None and in_new is None
     # A crash fails whichever evaluators the other side was held to.
@@ -119,6 +120,9 @@ def _pair_case(pairing: Pairing, case_id: str, base: Side, new: Side) -> None:
         in_base = (in_new or set()) - base.never_scored
     if in_new is None:
         in_new = in_base - new.never_scored
+    if unlike:
+        pairing.one_sided.update((name, "overlay") for name in unlike)
+        in_base, in_new = in_base - unlike, in_new - unlike
     shared = in_base & in_new
     if in_base != in_new:
         pairing.one_sided.update((name, "new") for name in in_base - shared)

@@ -20,7 +20,16 @@ from evalkit.evaluators.definitions import listed, spelt_out
 from evalkit.evaluators.judge import Judge
 from evalkit.evaluators.subject import Artifact, Case, CaseFile, Run
 
-__all__ = ["Artifact", "Case", "CaseFile", "Needs", "Run", "Scorer", "needs_judge"]
+__all__ = [
+    "Artifact",
+    "Case",
+    "CaseFile",
+    "Needs",
+    "Run",
+    "Scorer",
+    "needs_judge",
+    "unlike_evaluators",
+]
 
 MAX_REASON = 8_000
 """Characters kept of a reason or a raw reply."""
@@ -68,6 +77,15 @@ def _selected(config: Json) -> Iterator[_Selected]:
                 yield _Selected(entry["name"], entry.get("threshold"), is_custom=True)
         else:
             yield _Selected(name, options)
+
+
+def unlike_evaluators(first: Json, second: Json) -> set[str]:
+    """By the names of their scores, those that two configs do not ask for in the same way."""
+    one, other = (
+        {(each.name, jsontext.dumps(each.options, sort_keys=True)) for each in _selected(config)}
+        for config in (first, second)
+    )
+    return {name for name, _ in one ^ other}
 
 
 def needs_judge(config: Json, provides: Mapping[str, bool]) -> bool:

@@ -8,15 +8,17 @@ from evalkit.domain.divergence import divergences
 from evalkit.domain.errors import Invalid, NotFound
 from evalkit.domain.failures import failure_groups
 from evalkit.domain.jsontext import Json
-from evalkit.domain.pairing import Side, pair_cases
+from evalkit.domain.pairing import Pairing, Side, pair_cases
 from evalkit.domain.runs import Run
 from evalkit.domain.thresholds import read_thresholds
+from evalkit.evaluators.scoring import unlike_evaluators
 from evalkit.rpc.v1 import comparisons_pb2 as pb
 from evalkit.rpc.v1.experiments_pb2 import Setup
 from evalkit.services import experiment_rows as rows
 from evalkit.services import run_writes
 from evalkit.services.baselines import find_baseline
 from evalkit.services.callers import Caller
+from evalkit.services.cases import stored_cases
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.experiments import experiment_cases, run_contents, runs
 
@@ -37,7 +39,7 @@ class ComparisonService:
             new = rows.find_experiment(connection, caller, request.experiment_id)
             base = find_baseline(connection, caller, request.base, new)
             sides = _side(connection, base), _side(connection, new)
-            found = comparison(*sides, pair_cases(*sides), limit)
+            found = comparison(*sides, _pair(connection, *sides), limit)
             return _message(connection, base, new, found)
 
     def compare_runs(
@@ -66,7 +68,7 @@ class ComparisonService:
             if "baseline" in wanted:
                 baseline = find_baseline(connection, caller, wanted["baseline"], experiment)
                 base = _side(connection, baseline)
-                pairing = pair_cases(base, side)
+                pairing = _pair(connection, base, side)
                 found = comparison(base, side, pairing, _LISTED)
                 checks += (
                     gates.same_evaluators(base, side),
@@ -101,6 +103,31 @@ def _side(connection: Connection, experiment: Record) -> Side:
     judge = jsontext.loads(Setup.FromString(experiment.setup).judge or b"null")
     results = rows.results(connection, experiment)
     return Side(experiment.id, experiment.repetitions, judge, hashes, results)
+
+
+def _pair(connection: Connection, base: Side, new: Side) -> Pairing:
+    """Agents that have overlays of their own still answer the same base cases."""
+    old, now = experiment_cases.alias("old_cases"), experiment_cases.alias("new_cases")
+    pins = [side.c[name] for side in (old, now) for name in ("version_id", "overlay_version_id")]
+    query = select(*pins).where(
+        old.c.experiment_id == base.id,
+        now.c.experiment_id == new.id,
+        old.c.case_id == now.c.case_id,
+        old.c.hash != now.c.hash,
+        old.c.overlay_version_id.is_not(None) | now.c.overlay_version_id.is_not(None),
+    )
+    found = connection.execute(query).all()
+    stored = stored_cases(connection, {id for row in found for id in row if id is not None})
+    overlaid = {}
+    for first, first_overlay, second, second_overlay in found:
+        case = stored[first]
+        if first == second or case.content_hash() == stored[second].content_hash():
+            before, after = (
+                (case if overlay is None else case.overlaid(stored[overlay].evaluators)).evaluators
+                for overlay in (first_overlay, second_overlay)
+            )
+            overlaid[case.id] = unlike_evaluators(before, after)
+    return pair_cases(base, new, overlaid)
 
 
 def _message(connection: Connection, base: Record, new: Record, found: Json) -> pb.Comparison:

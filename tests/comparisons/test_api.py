@@ -1,9 +1,14 @@
 """Comparisons, gates, failure groups and labels over HTTP, on both databases."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from evalkit.domain.errors import Invalid, NotFound
 from evalkit.domain.scores import Criterion, JudgeUsage, Scored
+from evalkit.sdk import run_experiment
+from tests.support.experiments import Bench, case
 from tests.support.scripted import MARKS, Scripted, cases
 from tests.support.server import unique
 from tests.support.trajectories import call, trajectory
@@ -26,18 +31,18 @@ def test_a_regression_comes_with_its_cases_costs_and_the_step_where_they_part(ap
     assert (found["regressed_cases"], len(found["regressed"]), found["fixed_cases"]) == (11, 2, 1)
     assert (found["cost_usd"]["base"], found["cost_usd"]["new"], found["tokens"]) == (3, 6, None)
     assert found["seconds"]["difference"] == {"value": 1, "low": 1, "high": 1}
-    case = found["regressed"][0]
-    assert case["reasons"] == ['contains: the answer lacks "fine"']
-    assert case["divergences"] == [
+    first = found["regressed"][0]
+    assert first["reasons"] == ['contains: the answer lacks "fine"']
+    assert first["divergences"] == [
         {
             "kind": "arguments",
             "base": {"step_id": 3, "subagent": "", "text": 'called refund({"id":"A-1"})'},
             "new": {"step_id": 3, "subagent": "", "text": 'called refund({"id":"B-2"})'},
         }
     ]
-    route = f"/api/experiments/{new}/runs/{case['new']['run_id']}/comparison"
-    pair = api.get(route, base_experiment_id=base, base_run_id=case["base"]["run_id"])
-    assert pair["divergences"] == case["divergences"]
+    route = f"/api/experiments/{new}/runs/{first['new']['run_id']}/comparison"
+    pair = api.get(route, base_experiment_id=base, base_run_id=first["base"]["run_id"])
+    assert pair["divergences"] == first["divergences"]
 
 
 def test_the_base_can_be_the_latest_of_an_agent_a_dataset_or_a_branch(api, scripted):
@@ -64,6 +69,27 @@ def test_the_base_can_be_the_latest_of_an_agent_a_dataset_or_a_branch(api, scrip
         compare(api, "branch:dev", new)
     with pytest.raises(Invalid, match='"main" names no baseline'):
         compare(api, "main", new)
+
+
+def test_agents_with_their_own_overlays_are_compared_on_what_they_share(api, agent):
+    bench = Bench(api, agent)
+    bench.write(case("a", contains="Friday"), case("b", contains="Friday"))
+
+    def run(answer, **evaluators):
+        folder = Path("cases", unique("overlay"))
+        folder.mkdir()
+        (folder / "dataset.yaml").write_text(f"extends: {bench.dataset}")
+        (folder / "a.yaml").write_text(json.dumps({"id": "a", "evaluators": evaluators}))
+        return run_experiment(folder.name, agent, lambda: answer).experiment_id
+
+    base = run("On Friday.", regex="Monday", budget={"seconds": 60})
+    found = compare(api, base, run("Friday!", regex="day", budget={"seconds": 60}))
+    assert (found["cases"], found["base_pass_rate"], found["fixed"]) == (2, 1, [])
+    assert found["notes"][-1] == (
+        "Left out the evaluator regex on 1 case, since the overlays differ on it."
+    )
+    bench.write(case("a", "When?", contains="Friday"), case("b", contains="Friday"))
+    assert compare(api, base, run("Friday!", regex="day"))["cases"] == 1
 
 
 def test_a_gate_reports_each_check(api, scripted):

@@ -39,7 +39,7 @@ def side(script, id="exp_new", judge=None, hashes=None, **facts):
 def compare(base, new):
     base = base if isinstance(base, Side) else side(base, "exp_base")
     new = new if isinstance(new, Side) else side(new)
-    return comparison(base, new, pair_cases(base, new), 100)
+    return comparison(base, new, pair_cases(base, new, {}), 100)
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ def test_an_unknown_cost_passes_no_ceiling():
     ],
 )
 def test_a_baselines_missing_runs_are_no_way_through_the_gate(base, new, wanted):
-    pairing = pair_cases(side(base), side(new))
+    pairing = pair_cases(side(base), side(new), {})
     assert gates.no_regression(side(base), pairing, compare(base, new)).status == wanted
 
 
