@@ -57,8 +57,10 @@ def generated() -> Iterator[tuple[Path, bytes]]:
     from evalkit.domain.atif_shapes import accepted_schema
     from evalkit.evaluators.custom import custom_evaluator_schema
     from evalkit.gateway.openapi import openapi
+    from evalkit.harness import contract as harness
 
     yield ROOT / "contracts/openapi.json", pretty(openapi())
+    yield ROOT / "contracts/harness-api-v1.json", pretty(harness.openapi())
     yield ROOT / "contracts/mapping.json", pretty(mapping.json_schema())
     for kind, schema in schemas().items():
         yield ROOT / f"contracts/{kind}-file.json", pretty(schema)

@@ -52,14 +52,15 @@ def on_server(
 def against_agent(
     api: "Api", project: Project, datasets: Sequence[LocalDataset], ref: str, report: Report
 ) -> None:
-    from evalkit.client.capabilities import fetch_capabilities
+    from evalkit.harness.client import fetch_capabilities
 
     agent = api.get(path("/api/agents/{}", ref))
     if agent["harness_url"] and agent["workspace"] == api.get("/api/whoami")["username"]:
-        capabilities = fetch_capabilities(agent["harness_url"], project.agent_key(agent["ref"]))
+        key = project.agent_key(agent["ref"])
+        schema = fetch_capabilities(agent["harness_url"], key).input_schema
     else:
-        capabilities = api.get(path("/api/agents/{}/capabilities", ref))
-    if (schema := capabilities.get("input_schema")) is None:
+        schema = api.get(path("/api/agents/{}/capabilities", ref))["input_schema"]
+    if schema is None:
         raise Invalid(f'agent "{agent["ref"]}" declares no input_schema; leave out --agent')
     for dataset in datasets:
         given = [case for case in dataset.cases.values() if case.input is not None]

@@ -7,6 +7,9 @@ MAX_BODY_BYTES = 64 << 20
 """Of an API request, and of an OTLP export after inflating."""
 
 MAX_FIXTURE_BYTES = 2 << 30
+MAX_RUN_FILE_BYTES = 1 << 30
+"""Of a file that is read from a harness."""
+
 MAX_RUNS = 1_000_000
 """In one experiment: cases times repetitions."""
 

@@ -33,6 +33,9 @@ class Run(Struct, omit_defaults=True):
     output: Any = None
     model: str | None = None
     artifacts: Any = None
+    """[{path, size, sha256, error}]. One with a sha256 has been copied to the server."""
+    workspace: Json | None = None
+    """{files: [{path, size}], problem}, as its harness listed it."""
 
     session_ids: list[str] = []
     """The sessions that it claims."""
@@ -71,6 +74,23 @@ class Run(Struct, omit_defaults=True):
     @classmethod
     def from_json(cls, document: Json) -> "Run":
         return msgspec.convert(document, cls)
+
+
+class Start(Struct):
+    """A run that has been, or is about to be, started on a harness."""
+
+    case_id: str
+    repetition: int
+    key: str
+    """Sent as Idempotency-Key. It is the run's id until the harness gives one."""
+    started_at: str
+    run_id: str = ""
+    resumed: bool = False
+    """Someone has resumed the experiment since."""
+
+    @property
+    def slot(self) -> Slot:
+        return Slot(self.case_id, self.repetition)
 
 
 def outcome_of(status: str, scores: Scores) -> Outcome:

@@ -47,7 +47,8 @@ def artifact_content(options: Any, artifacts: list[Artifact]) -> Score:
 
 def _check_file(checks: dict[str, Any], artifact: Artifact) -> list[Score]:
     if artifact.size is None:
-        return [Missing(f"{artifact.path} could not be copied from the harness")]
+        cause = artifact.error and f": {artifact.error}"
+        return [Missing(f"{artifact.path} could not be copied from the harness{cause}")]
     if artifact.size > MAX_ARTIFACT_BYTES:
         return [
             Missing(f"{artifact.path} is over the {MAX_ARTIFACT_BYTES >> 20} MiB that are read")

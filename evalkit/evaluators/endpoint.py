@@ -92,7 +92,7 @@ class Endpoint:
                 if isinstance(reply, Reply) and not self._is_passing_fault(reply):
                     self._is_down = False
                     return reply
-                asked = _asked_wait(reply.headers) if isinstance(reply, Reply) else None
+                asked = asked_wait(reply.headers) if isinstance(reply, Reply) else None
                 if asked is not None and asked > LONGEST_WAIT:
                     self._refuse(f"asks for a wait of {asked:.0f} s, and {reply}")
                 backoff = FIRST_WAIT * 2 ** (attempt - 1) * random.uniform(0.75, 1)
@@ -155,7 +155,7 @@ class Endpoint:
         return Reply(reply.status_code, text, reply.headers)
 
 
-def _asked_wait(headers: Mapping[str, str]) -> float | None:
+def asked_wait(headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             if math.isfinite(wait := float(headers[name]) * unit):

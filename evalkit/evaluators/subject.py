@@ -31,6 +31,8 @@ class Artifact(Struct):
     """None if the file was not copied from the harness."""
     text: str | None = None
     """None unless it was copied, is UTF-8 text and is at most 16 MiB."""
+    error: str = ""
+    """Why it was not copied."""
 
     @classmethod
     def of(cls, path: str, content: bytes) -> Self:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping
 import msgspec
 
 from evalkit.domain.cases import Case
-from evalkit.domain.errors import TooLarge
+from evalkit.domain.errors import NotFound, TooLarge
 from evalkit.domain.jsontext import Json
 from evalkit.domain.runs import Run, Slot
 from evalkit.domain.scores import Scored, Scores
 from evalkit.evaluators import scoring
+from evalkit.evaluators.subject import MAX_ARTIFACT_BYTES
 from evalkit.runs import settling
 from evalkit.runs.batches import Batches
 from evalkit.runs.store import Store
@@ -19,6 +20,7 @@ MAX_IN_HAND = 400
 """Runs whose trajectories are in memory at once."""
 
 _LINGER = 0.1
+_MAX_READ = 4 * MAX_ARTIFACT_BYTES
 
 
 class Grader:
@@ -119,7 +121,7 @@ class Grader:
         if run.status == "completed":
             run.scores = await self._scorer.score(
                 case.evaluators,
-                *_subject(case, run),
+                *_subject(case, run, await self._artifacts(case, run)),
                 run_id=run.run_id,
                 missing_evidence=run.missing_evidence,
                 keep=keep,
@@ -131,10 +133,32 @@ class Grader:
         if run.traced:
             self._traced[run.slot] = msgspec.structs.replace(run, trajectory=None)
 
+    async def _artifacts(self, case: Case, run: Run) -> list[scoring.Artifact]:
+        """With the text of those that an evaluator reads, from the server's copies."""
+        artifacts, room = [], _MAX_READ
+        for kept in run.artifacts or []:
+            artifact = msgspec.convert(kept, scoring.Artifact)
+            size, needs = artifact.size or 0, self._scorer.needs(case.evaluators)
+            if (
+                "sha256" in kept
+                and size <= MAX_ARTIFACT_BYTES
+                and needs.reads_artifact(kept["path"])
+            ):
+                try:
+                    if (room := room - size) < 0:
+                        raise TooLarge(f"only {_MAX_READ >> 20} MiB of a run's artifacts are read")
+                    content = await self._store.read_artifact(kept["sha256"])
+                    artifact = scoring.Artifact.of(artifact.path, content)
+                except (NotFound, TooLarge) as error:
+                    artifact = scoring.Artifact(artifact.path, error=str(error))
+            artifacts.append(artifact)
+        return artifacts
 
-def _subject(case: Case, run: Run) -> tuple[scoring.Case, scoring.Run]:
+
+def _subject(
+    case: Case, run: Run, artifacts: list[scoring.Artifact]
+) -> tuple[scoring.Case, scoring.Run]:
     files = [scoring.CaseFile(fixture.key, fixture.context) for fixture in case.fixtures]
-    artifacts = msgspec.convert(run.artifacts or [], list[scoring.Artifact])
     return (
         scoring.Case(case.id, case.input, case.expected, case.tags, files),
         scoring.Run(
@@ -157,8 +181,8 @@ def _shed(run: Run, error: TooLarge) -> None:
     """Drop the trajectory, or else the answer, so that the rest can be stored and say why."""
     if run.trajectory:
         run.trajectory, run.missing_evidence = None, f"its trajectory was not stored: {error}"
-    elif run.answer or run.output or run.artifacts:
-        run.answer = run.output = run.artifacts = None
+    elif run.answer or run.output or run.artifacts or run.workspace:
+        run.answer = run.output = run.artifacts = run.workspace = None
         run.fail(f"its answer was not stored: {error}", "unreachable")
     else:
         raise error

@@ -1,8 +1,7 @@
 """Starts, resumes or re-scores an experiment that this machine drives."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -16,16 +15,14 @@ from evalkit.client.sync import describe, sync_for_run
 from evalkit.domain.cases import Case, split_reference
 from evalkit.domain.errors import Conflict, Invalid
 from evalkit.domain.jsontext import Json
-from evalkit.domain.runs import Slot
+from evalkit.domain.runs import Slot, Start
 from evalkit.domain.scores import judge_usages, scores_from_json
 from evalkit.domain.version import VERSION
 from evalkit.runs.git import git_state
-from evalkit.runs.loop import Agent, Journal, Limits, RunLoop
+from evalkit.runs.loop import Agent, Journal, Limits, RunLoop, check_amount
 from evalkit.runs.progress import progress, say
 from evalkit.runs.scorers import Scoring
 from evalkit.runs.store import HttpStore
-
-MAX_CONCURRENCY = 1000
 
 
 @dataclass(frozen=True)
@@ -43,11 +40,7 @@ class Request:
     resume: str | None = None
 
     def __post_init__(self) -> None:
-        limits = self.limits
-        _check("repetitions", self.repetitions, whole=True)
-        _check("concurrency", limits.concurrency, whole=True, most=MAX_CONCURRENCY)
-        for name in ("timeout", "max_cost", "trace_timeout"):
-            _check(name, getattr(limits, name))
+        check_amount("repetitions", self.repetitions, whole=True)
 
     def selection(self) -> Json:
         dataset, split = split_reference(self.dataset)
@@ -58,13 +51,6 @@ class Request:
             "case_ids": list(self.case_ids),
             "state": self.state,
         }
-
-
-def _check(name: str, value: object, whole: bool = False, most: float = math.inf) -> None:
-    fits = isinstance(value, int if whole else int | float) and 0 < value <= most
-    if value is not None and (not fits or isinstance(value, bool) or value == math.inf):
-        upper = "" if most == math.inf else f" and up to {most:,}"
-        raise Invalid(f"{name} must be a {'whole ' * whole}number above 0{upper}, not {value!r}")
 
 
 @dataclass(frozen=True)
@@ -91,6 +77,8 @@ class Work:
     unsettled: list[Slot] = field(default_factory=list)
     outcomes: dict[Slot, str] = field(default_factory=dict)
     spent: float = 0
+    starts: list[Start] = field(default_factory=list)
+    """The runs on a harness that have to be followed, in place of new ones."""
 
     @classmethod
     def of(cls, cases: Sequence[Case], repetitions: int, results: Sequence[Json]) -> "Work":
@@ -111,6 +99,28 @@ class Work:
             unsettled=[slot for slot in recorded if slot not in outcomes],
             outcomes=outcomes,
             spent=spent + sum(each["cost_usd"] or 0 for each in results),
+        )
+
+    def after(self, noted: Sequence[Json], results: Sequence[Json]) -> "Work":
+        """Given what earlier attempts started. Runs that may still be going come first, and one
+        that has been scored is not made again until someone resumes, which forgets its start.
+        """
+        recorded = {Slot(each["case_id"], each["repetition"]): each for each in results}
+        live, unscored, scored = [], [], set()
+        for start in msgspec.convert(noted, list[Start]):
+            result = recorded.get(start.slot)
+            if not result or result["run_id"] not in (start.key, start.run_id):
+                live.append(start)
+            elif result["outcome"]:
+                scored.add(start.slot)
+            else:
+                unscored.append(start)
+        first = dict.fromkeys(start.slot for start in live if start.slot not in self.outcomes)
+        return replace(
+            self,
+            missing=list(first | dict.fromkeys(self.missing)),
+            unsettled=[s for s in self.unsettled if s not in first and s not in scored],
+            starts=live + unscored,
         )
 
 
@@ -180,6 +190,7 @@ def start(
     scoring: Scoring,
     driver: str,
     provides: Mapping[str, bool],
+    accepts: Mapping[str, bool] | None = None,
 ) -> tuple[Json, Work]:
     """Create the experiment, or take over the one to resume."""
     results = []
@@ -193,6 +204,7 @@ def start(
             "repetitions": request.repetitions or 1,
             "model": request.model,
             "provides": provides,
+            "accepts": accepts,
             "concurrency": request.limits.concurrency,
             "timeout": request.limits.timeout,
             "max_cost": request.limits.max_cost,
@@ -202,6 +214,8 @@ def start(
             "/api/experiments", body | {"setup": setup | scoring.setup | git_state()}
         )
     work = Work.of(plan.cases, experiment["setup"]["repetitions"], results)
+    if plan.experiment and driver == "local":
+        work = work.after(api.get(f"{route}/starts")["starts"], results)
     count = len(work.missing) + len(work.unsettled)
     say(
         f"{'Resuming' if plan.experiment else 'Running'} {count:,} run{'s' * (count != 1)} of "

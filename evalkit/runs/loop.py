@@ -1,16 +1,17 @@
 """The run loop. Between SDK, local and server runs only the `Agent` and the `Store` differ."""
 
 import asyncio
+import math
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from evalkit.domain import times, trajectories
 from evalkit.domain.cases import Case
-from evalkit.domain.errors import EvalkitError
+from evalkit.domain.errors import EvalkitError, Invalid
 from evalkit.domain.runs import Run, Slot
 from evalkit.domain.scores import judge_usages
 from evalkit.evaluators.scoring import Scorer
@@ -22,7 +23,9 @@ from evalkit.runs.store import Store
 CONCURRENCY = 10
 TIMEOUT = 1800.0
 HEARTBEAT_SECONDS = 2.0
-INTERRUPTED = "its process was told to stop"
+MAX_CONCURRENCY = 1000
+INTERRUPTED, CANCELLED = "its process was told to stop", "it was cancelled"
+CAPPED = "it reached its spending cap"
 
 _LINGER, _JOURNAL_LINGER = 0.005, 0.05
 _MAX_LEAD = 0.5
@@ -32,15 +35,20 @@ _SCORING_GRACE, _STORING_GRACE = 2.0, 10.0
 
 
 class Agent(Protocol):
-    async def invoke(self, case: Case, run: Run) -> None:
-        """Run the agent once and fill in `run`, whose `fail` reports a fault.
-
-        It is cancelled at the time limit, and what it had filled in by then is kept. An exception
-        stops the experiment.
+    async def invoke(self, case: Case, run: Run, seconds: float | None) -> None:
+        """Run the agent once, for at most `seconds`, and fill in `run`, whose `fail` reports a
+        fault. An exception stops the experiment.
         """
+
+    async def leave(self, stop_reason: str) -> None:
+        """The attempt is ending, and any `invoke` that was under way has been cancelled."""
 
     async def flush(self) -> str:
         """Deliver this process's spans. Returns why some were lost; empty if none were."""
+
+
+Fetch = Callable[[Run], Awaitable[None]]
+"""Reads again what a recorded run left on its harness."""
 
 
 class Journal(Protocol):
@@ -63,6 +71,22 @@ class Limits:
     max_cost: float | None = None
     """Of the agent and the judge together. Runs under way when it is reached still finish."""
     trace_timeout: float = settling.TRACE_TIMEOUT
+
+    def __post_init__(self) -> None:
+        check_amount("concurrency", self.concurrency, whole=True, most=MAX_CONCURRENCY)
+        for name in ("timeout", "max_cost", "trace_timeout"):
+            check_amount(name, getattr(self, name))
+
+
+def check_amount(name: str, value: object, whole: bool = False, most: float = math.inf) -> None:
+    fits = isinstance(value, int if whole else int | float) and 0 < value <= most
+    if value is not None and (not fits or isinstance(value, bool) or value == math.inf):
+        upper = "" if most == math.inf else f" and up to {most:,}"
+        raise Invalid(f"{name} must be a {'whole ' * whole}number above 0{upper}, not {value!r}")
+
+
+def time_is_up(seconds: float | None) -> str:
+    return f"it did not finish within {seconds:g} s"
 
 
 class RunLoop:
@@ -113,9 +137,9 @@ class RunLoop:
         self._agent, self._spent = agent, spent
         return await self._supervise(self._run(agent, deque(missing), unsettled))
 
-    async def rescore(self, slots: Sequence[Slot], *, refetch: bool) -> str:
+    async def rescore(self, slots: Sequence[Slot], *, refetch: bool, fetch: Fetch | None) -> str:
         """Score recorded runs again, with `refetch` on the spans that the server now holds."""
-        return await self._supervise(self._rescore(slots, refetch))
+        return await self._supervise(self._rescore(slots, refetch, fetch))
 
     async def _run(self, agent: Agent, queue: deque[Slot], unsettled: Sequence[Slot]) -> None:
         async for runs in self._recorded(unsettled):
@@ -139,12 +163,19 @@ class RunLoop:
             self._spawn(self._grader.grade(run), self._grading)
         await _all(self._grading)
 
-    async def _rescore(self, slots: Sequence[Slot], refetch: bool) -> None:
+    async def _rescore(self, slots: Sequence[Slot], refetch: bool, fetch: Fetch | None) -> None:
+        fetching = asyncio.Semaphore(self._limits.concurrency)
+
+        async def grade(run: Run) -> None:
+            if fetch:
+                async with fetching:
+                    await fetch(run)
+            await self._grader.grade(run, read=refetch or run.scores is None)
+
         self._grader.hurry()
         async for runs in self._recorded(slots):
             for run in runs:
-                read = refetch or run.scores is None
-                self._spawn(self._grader.grade(run, read=read), self._grading)
+                self._spawn(grade(run), self._grading)
         await _all(self._grading)
 
     async def _recorded(self, slots: Sequence[Slot]) -> AsyncIterator[list[Run]]:
@@ -160,7 +191,7 @@ class RunLoop:
         cap = self._limits.max_cost
         while queue and not self._over.is_set():
             if cap is not None and self._spent >= cap:
-                self._stop_reason = f"it reached its spending cap of ${cap:g}"
+                self._stop_reason = f"{CAPPED} of ${cap:g}"
                 return
             run = Run(*queue.popleft())
             await self._invoke(agent, run)
@@ -183,17 +214,8 @@ class RunLoop:
 
     async def _invoke(self, agent: Agent, run: Run) -> None:
         case = self._cases[run.case_id]
-        seconds = case.timeout or self._limits.timeout
         run.started_at, began = times.to_iso(time.time_ns()), time.monotonic()
-        limit = asyncio.timeout(seconds)
-        try:
-            async with limit:
-                await agent.invoke(case, run)
-        except TimeoutError:
-            if not limit.expired():
-                raise
-        if limit.expired():
-            run.fail(f"it did not finish within {seconds:g} s")
+        await agent.invoke(case, run, case.timeout or self._limits.timeout)
         run.duration_seconds = run.duration_seconds or time.monotonic() - began
 
     async def _grade_once(self, stored: asyncio.Task[None], run: Run) -> None:
@@ -228,7 +250,7 @@ class RunLoop:
         while True:
             await asyncio.sleep(HEARTBEAT_SECONDS)
             if (await self._store.record([]))["cancelled"]:
-                self._stop_reason = "it was cancelled"
+                self._stop_reason = CANCELLED
                 self._over.set()
 
     def _spawn(
@@ -277,6 +299,8 @@ class RunLoop:
             task.cancel()
         self._hurry()
         await _all(self._workers | self._storing, _STORING_GRACE)
+        if self._agent:
+            await self._agent.leave(self._stop_reason)
         await _all(self._grading, _SCORING_GRACE)
 
 

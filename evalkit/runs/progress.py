@@ -5,7 +5,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from evalkit.domain.runs import Run, Slot
 from evalkit.domain.scorecard_text import outcome_counts
@@ -18,12 +18,16 @@ def say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
+def meter(total: int) -> AbstractContextManager[Callable[[int, Counter[str]], None]]:
+    """A live bar on a terminal, and elsewhere a plain line now and then."""
+    live = sys.stderr.isatty() and not os.environ.get("CI")
+    return (_bar if live else _lines)(total)
+
+
 @contextmanager
 def progress(total: int, known: Mapping[Slot, str]) -> Iterator[Callable[[Run], None]]:
-    """A live bar on a terminal, and elsewhere a plain line now and then."""
     outcomes, counts = dict(known), Counter(known.values())
-    live = sys.stderr.isatty() and not os.environ.get("CI")
-    with (_bar if live else _lines)(total) as show:
+    with meter(total) as show:
 
         def on_scored(run: Run) -> None:
             if run.slot in outcomes:

@@ -6,7 +6,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from evalkit.domain.errors import NotFound, Unavailable
@@ -55,7 +55,8 @@ class _Server:
         settings = self._settings
         if GATEWAY in settings.parts:
             listener = self._listen(settings.host, settings.http_port, "--http-port")
-            self._started.url = settings.url(listener.getsockname()[1])
+            self._settings = settings = replace(settings, http_port=listener.getsockname()[1])
+            self._started.url = settings.url(settings.http_port)
         if settings.parts != [GATEWAY]:
             self._start_stateful_parts()
         gateway = self._gateway() if GATEWAY in settings.parts else _Idle()

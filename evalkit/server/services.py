@@ -16,6 +16,7 @@ from evalkit.rpc.v1 import (
     datasets_pb2,
     experiments_pb2,
     fixtures_pb2,
+    harness_pb2,
     identity_pb2,
     judges_pb2,
     labels_pb2,
@@ -30,6 +31,7 @@ from evalkit.rpc.v1 import (
 )
 from evalkit.server.releases import ReleaseService
 from evalkit.server.settings import Settings
+from evalkit.services import fixture_links
 from evalkit.services.agent_tokens import TokenService
 from evalkit.services.agents import AgentService
 from evalkit.services.audit import AuditService, audit_calls
@@ -40,6 +42,8 @@ from evalkit.services.datasets import DatasetService
 from evalkit.services.experiments import ExperimentService
 from evalkit.services.feedback import FeedbackService
 from evalkit.services.fixtures import FixtureService
+from evalkit.services.harness_calls import HarnessService
+from evalkit.services.harnesses import Harnesses
 from evalkit.services.identity import IdentityService
 from evalkit.services.judges import JudgeService
 from evalkit.services.keys import PURPOSE, Keys
@@ -50,7 +54,9 @@ from evalkit.services.results import ResultService
 from evalkit.services.review import ReviewService
 from evalkit.services.rule_batches import RuleBatchService
 from evalkit.services.rules import RuleService
+from evalkit.services.run_files import RunFileService
 from evalkit.services.scoring_keys import ScoringService
+from evalkit.services.server_runs import ServerRunService
 from evalkit.services.service_tokens import ServiceTokenService
 from evalkit.services.sync import SyncService
 from evalkit.services.users import UserService
@@ -64,6 +70,8 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
     mappings = AgentMappings()
     keys = Keys(settings.key_for(PURPOSE))
     blobs = Blobs(settings.blob_url)
+    links = fixture_links.Links(settings.key_for(fixture_links.PURPOSE), settings.origin)
+    harnesses = Harnesses(keys)
     built = [
         (sessions_pb2, SessionService(database, mappings)),
         (sessions_pb2, FeedbackService(database)),
@@ -91,7 +99,10 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
         (accounts_pb2, UserService(database)),
         (accounts_pb2, WorkspaceService(database)),
         (remote_evaluators_pb2, RemoteEvaluatorService(database, keys)),
-        (fixtures_pb2, FixtureService(database, blobs, settings.data_dir)),
+        (fixtures_pb2, FixtureService(database, blobs, settings.data_dir, links)),
+        (harness_pb2, ServerRunService(database, keys, harnesses)),
+        (harness_pb2, HarnessService(database, harnesses, blobs, links)),
+        (harness_pb2, RunFileService(database, harnesses, blobs, settings.data_dir)),
         (review_pb2, ReviewService(database)),
         (review_pb2, CaseService(database)),
     ]

@@ -4,8 +4,9 @@ import hmac
 import os
 import re
 import secrets
+import socket
 import ssl
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalkit.domain.defaults import GRPC_PORT, HTTP_PORT
@@ -106,6 +107,12 @@ class Settings:
     def split(self) -> bool:
         """Whether some parts run elsewhere."""
         return len(self.parts) < len(PARTS)
+
+    @property
+    def origin(self) -> str:
+        """Where other machines reach the HTTP port."""
+        host = socket.gethostname() if self.host in ("0.0.0.0", "::") else self.host
+        return self.public_url or replace(self, host=host).url(self.http_port)
 
     def address(self, port: int) -> str:
         return address(self.host, port)

@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import Connection, update
 
-from evalkit.client.capabilities import fetch_capabilities
 from evalkit.domain import jsontext
 from evalkit.domain.errors import Conflict, Forbidden, Invalid
 from evalkit.domain.names import check_choice, check_name
@@ -15,6 +14,7 @@ from evalkit.rpc.v1 import agents_pb2 as pb
 from evalkit.services import access
 from evalkit.services.callers import Caller
 from evalkit.services.experiment_rows import refuse_while_running
+from evalkit.services.harnesses import Harnesses
 from evalkit.services.keys import Keys
 from evalkit.services.mapping_versions import DEFAULT_MAPPING, CheckMapping, activate_mapping
 from evalkit.storage.database import Database, Record
@@ -30,6 +30,7 @@ class AgentService:
     def __init__(self, database: Database, keys: Keys, check_mapping: CheckMapping) -> None:
         self._database = database
         self._keys = keys
+        self._harnesses = Harnesses(keys)
         self._check_mapping = check_mapping
 
     def create_agent(self, request: pb.CreateAgentRequest, caller: Caller) -> pb.Agent:
@@ -103,13 +104,8 @@ class AgentService:
     def get_capabilities(self, request: pb.AgentRequest, caller: Caller) -> pb.HarnessCapabilities:
         with self._database.read() as connection:
             agent = access.require_active(access.find_agent(connection, caller, request.agent))
-        owner = f'agent "{access.ref_of(agent)}"'
-        if not agent.harness_url:
-            raise Conflict(f"{owner} is code-driven, so it has no Harness API to ask")
-        if agent.owner_id is not None:
-            raise Conflict(f"the server never calls a personal agent; ask {agent.harness_url}")
-        found = fetch_capabilities(agent.harness_url, self._keys.decrypt(agent.api_key, owner))
-        return pb.HarnessCapabilities(document=jsontext.dumps(found))
+        found = self._harnesses.capabilities(agent)
+        return pb.HarnessCapabilities(document=jsontext.dumps(found._asdict()))
 
     def _set_archived(self, ref: str, caller: Caller, archived: bool) -> pb.Agent:
         with self._database.write("agents") as connection:

@@ -21,7 +21,7 @@ from evalkit.domain.scores import Scores
 from evalkit.domain.times import SECOND
 from evalkit.rpc.v1 import experiments_pb2 as pb
 from evalkit.services import access
-from evalkit.services.callers import Caller
+from evalkit.services.callers import SERVER, Caller
 from evalkit.storage.database import Record
 from evalkit.storage.tables import Time
 from evalkit.storage.tables.agents import agents
@@ -39,12 +39,15 @@ RUNNING, COMPLETED, CANCELLED, INTERRUPTED = STATUSES = (
 )
 LEASE = 30 * SECOND
 """How long a running experiment may go unheard."""
+SERVER_LEASE = 10 * SECOND
+"""The same for a server run, which another gateway then takes over."""
 
 RUNNERS = (access.WRITER, access.REVIEWER)
 
 STATUS: ColumnElement[str] = case(
     (
         (experiments.c.status == RUNNING)
+        & experiments.c.server_task.is_(None)
         & (experiments.c.leased_until < bindparam("now", callable_=time.time_ns, type_=Time)),
         INTERRUPTED,
     ),
@@ -89,7 +92,7 @@ def find_experiment(connection: Connection, caller: Caller, id: str, *roles: str
 def find_attempt(connection: Connection, caller: Caller, id: str, attempt: int) -> Record:
     """The same, for whoever holds the latest attempt."""
     experiment = find_experiment(connection, caller, id, *RUNNERS)
-    if experiment.attempt != attempt:
+    if experiment.attempt != attempt or bool(experiment.server_task) != (caller is SERVER):
         raise Conflict(f"{id} was resumed elsewhere, so this attempt has stopped")
     return experiment
 

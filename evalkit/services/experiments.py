@@ -14,11 +14,12 @@ from evalkit.services import access
 from evalkit.services import experiment_rows as rows
 from evalkit.services.callers import Caller
 from evalkit.services.cases import find_dataset
-from evalkit.services.experiment_plans import current_plan, new_plan, pinned_plan
+from evalkit.services.experiment_plans import Plan, current_plan, new_plan, pinned_plan
+from evalkit.services.harness_calls import reopen_starts
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.experiments import experiments
 
-DRIVERS = ("sdk", "local", "server")
+CLIENT_DRIVERS = ("sdk", "local")
 
 _MAX_PAGE = 1000
 
@@ -29,47 +30,19 @@ class ExperimentService:
 
     def plan_experiment(self, request: pb.Selection, caller: Caller) -> pb.Plan:
         with self._database.snapshot() as connection:
-            agent = _agent_to_run(connection, caller, request.agent)
+            agent = agent_to_run(connection, caller, request.agent)
             return new_plan(connection, caller, agent, request).message(connection)
 
     def create_experiment(
         self, request: pb.CreateExperimentRequest, caller: Caller
     ) -> pb.Experiment:
-        setup, id, now = request.setup, f"exp_{secrets.token_hex(6)}", time.time_ns()
-        check_choice(setup.driver, DRIVERS, "driver")
-        # The lock on agents keeps the trajectory source from changing under a new experiment.
+        check_choice(request.setup.driver, CLIENT_DRIVERS, "driver")
         with self._database.write("agents") as connection:
-            agent = _agent_to_run(connection, caller, request.selection.agent)
+            agent = agent_to_run(connection, caller, request.selection.agent)
             plan = new_plan(connection, caller, agent, request.selection)
             plan.check(request.digest)
-            if not 0 < len(plan.versions) * setup.repetitions <= MAX_RUNS:
-                raise Invalid(
-                    f"an experiment holds from 1 to {MAX_RUNS:,} runs, not {len(plan.versions):,} "
-                    f"cases times {setup.repetitions:,} repetitions"
-                )
-            connection.execute(
-                insert(experiments).values(
-                    id=id,
-                    agent_id=agent.id,
-                    dataset_id=plan.dataset.id,
-                    dataset_version=plan.dataset.version,
-                    user_id=caller.user_id,
-                    split=request.selection.split,
-                    cases=len(plan.versions),
-                    repetitions=setup.repetitions,
-                    git_branch=setup.git_branch or None,
-                    setup=setup.SerializeToString(),
-                    trajectory_source=agent.trajectory_source,
-                    mapping_version=agent.mapping_version,
-                    status=rows.RUNNING,
-                    stop_reason="",
-                    attempt=1,
-                    leased_until=now + rows.LEASE,
-                    created_at=now,
-                )
-            )
-            plan.pin(self._database, connection, id)
-            return rows.experiment_message(connection, rows.find_experiment(connection, caller, id))
+            split = request.selection.split
+            return create(self._database, connection, caller, agent, plan, split, request.setup)
 
     def list_experiments(
         self, request: pb.ListExperimentsRequest, caller: Caller
@@ -113,30 +86,19 @@ class ExperimentService:
         id = request.experiment_id
         with self._database.write("agents", rows.lock_of(id)) as connection:
             experiment = rows.find_experiment(connection, caller, id, *rows.RUNNERS)
+            setup = pb.Setup.FromString(experiment.setup)
             if request.rescore:
-                if experiment.current_status == rows.RUNNING:
-                    raise Conflict(
-                        f"{id} is still running; wait for it, or run "
-                        f"`evalkit experiments cancel {id}`"
-                    )
+                refuse_if_running(experiment)
                 plan = current_plan(connection, caller, experiment)
                 plan.check(request.digest)
                 plan.pin(self._database, connection, id)
-            setup = pb.Setup.FromString(experiment.setup)
+            elif setup.driver == "server":
+                raise Conflict(f"{id} is a server run; go on with `evalkit run --resume {id}`")
+            else:
+                reopen_starts(connection, id)
             setup.judge = request.judge or setup.judge
             setup.python_evaluators[:] = request.python_evaluators
-            return _change(
-                connection,
-                caller,
-                id,
-                setup=setup.SerializeToString(),
-                status=rows.RUNNING,
-                stop_reason="",
-                attempt=experiment.attempt + 1,
-                leased_until=time.time_ns() + rows.LEASE,
-                totals=None,
-                finished_at=None,
-            )
+            return begin_attempt(connection, caller, experiment, setup, None)
 
     def finish_experiment(
         self, request: pb.FinishExperimentRequest, caller: Caller
@@ -170,7 +132,75 @@ class ExperimentService:
             )
 
 
-def _agent_to_run(connection: Connection, caller: Caller, ref: str) -> Record:
+def create(
+    database: Database,
+    connection: Connection,
+    caller: Caller,
+    agent: Record,
+    plan: Plan,
+    split: str,
+    setup: pb.Setup,
+) -> pb.Experiment:
+    """Hold the lock "agents", which keeps the trajectory source from changing meanwhile."""
+    if not 0 < len(plan.versions) * setup.repetitions <= MAX_RUNS:
+        raise Invalid(
+            f"an experiment holds from 1 to {MAX_RUNS:,} runs, not {len(plan.versions):,} "
+            f"cases times {setup.repetitions:,} repetitions"
+        )
+    id = f"exp_{secrets.token_hex(6)}"
+    connection.execute(
+        insert(experiments).values(
+            id=id,
+            agent_id=agent.id,
+            dataset_id=plan.dataset.id,
+            dataset_version=plan.dataset.version,
+            user_id=caller.user_id,
+            split=split,
+            cases=len(plan.versions),
+            repetitions=setup.repetitions,
+            git_branch=setup.git_branch or None,
+            trajectory_source=agent.trajectory_source,
+            mapping_version=agent.mapping_version,
+            created_at=time.time_ns(),
+            **_attempt(1, setup, "run" if setup.driver == "server" else None),
+        )
+    )
+    plan.pin(database, connection, id)
+    return rows.experiment_message(connection, rows.find_experiment(connection, caller, id))
+
+
+def begin_attempt(
+    connection: Connection,
+    caller: Caller,
+    experiment: Record,
+    setup: pb.Setup,
+    server_task: str | None,
+) -> pb.Experiment:
+    """Shuts out the earlier ones. With no `server_task` the caller holds it."""
+    attempt = _attempt(experiment.attempt + 1, setup, server_task)
+    return _change(connection, caller, experiment.id, totals=None, finished_at=None, **attempt)
+
+
+def _attempt(number: int, setup: pb.Setup, server_task: str | None) -> dict[str, Any]:
+    return {
+        "attempt": number,
+        "setup": setup.SerializeToString(),
+        "status": rows.RUNNING,
+        "stop_reason": "",
+        "server_task": server_task,
+        "leased_until": 0 if server_task else time.time_ns() + rows.LEASE,
+    }
+
+
+def refuse_if_running(experiment: Record) -> None:
+    if experiment.current_status == rows.RUNNING:
+        id = experiment.id
+        raise Conflict(
+            f"{id} is still running; wait for it, or run `evalkit experiments cancel {id}`"
+        )
+
+
+def agent_to_run(connection: Connection, caller: Caller, ref: str) -> Record:
     agent = access.find_agent(connection, caller, ref, *rows.RUNNERS)
     access.require_active(agent)
     return agent

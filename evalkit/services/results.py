@@ -47,7 +47,8 @@ class ResultService:
         claims = [claim for run in request.runs for claim in _claims(run.run_id, run.session_ids)]
         with self._database.write(rows.lock_of(id), run_writes.CLAIMS_LOCK) as connection:
             experiment = rows.find_attempt(connection, caller, id, request.attempt)
-            connection.execute(_RENEW, {"experiment": id, "until": time.time_ns() + rows.LEASE})
+            lease = rows.SERVER_LEASE if experiment.server_task else rows.LEASE
+            connection.execute(_RENEW, {"experiment": id, "until": time.time_ns() + lease})
             self._writer.write(connection, experiment, batch)
             taken = self._writer.claim(connection, experiment.agent_id, id, claims)
         return pb.RecordRunsResponse(cancelled=experiment.status == rows.CANCELLED, taken=taken)

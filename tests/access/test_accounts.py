@@ -171,6 +171,6 @@ def test_the_server_calls_no_personal_url_and_follows_no_redirect(cli, api, dev,
     with pytest.raises(Conflict, match="never calls a personal agent"):
         api.get(f"/api/agents/{own}/capabilities")
     cli.text("agents", "create", f"bot@{dev}", "--harness-url", f"{harness.url}/moved")
-    with pytest.raises(EvalkitError, match="answered 307"):
+    with pytest.raises(EvalkitError, match="redirects to /capabilities, and is not followed"):
         api.get(f"/api/agents/bot@{dev}/capabilities")
     assert len(harness.keys) == 1

@@ -13,6 +13,7 @@ from evalkit.cli import (
     data,
     datasets,
     experiments,
+    harness,
     judges,
     labels,
     login,
@@ -39,6 +40,7 @@ app.add_typer(serve.app)
 app.add_typer(login.app)
 app.add_typer(update.app)
 app.add_typer(sync.app)
+app.add_typer(harness.top_level)
 app.add_typer(experiments.top_level)
 app.add_typer(comparisons.app)
 app.add_typer(labels.app)
@@ -47,6 +49,8 @@ app.add_typer(runs.top_level)
 app.add_typer(runs.app, name="runs")
 app.add_typer(cases.app, name="cases")
 app.add_typer(agents.app, name="agents")
+app.add_typer(harness.app, name="harness")
+app.add_typer(harness.contracts_app, name="contracts")
 app.add_typer(tokens.app, name="tokens")
 app.add_typer(traces.app, name="traces")
 app.add_typer(rules.app, name="rules")

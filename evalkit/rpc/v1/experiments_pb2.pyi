@@ -63,8 +63,15 @@ class GetPlanRequest(_message.Message):
     def __init__(self, experiment_id: _Optional[str] = ..., current: bool = ...) -> None: ...
 
 class Setup(_message.Message):
-    __slots__ = ("driver", "repetitions", "model", "judge", "provides", "python_evaluators", "git_commit", "git_branch", "git_dirty", "concurrency", "timeout", "max_cost")
+    __slots__ = ("driver", "repetitions", "model", "judge", "provides", "python_evaluators", "git_commit", "git_branch", "git_dirty", "concurrency", "timeout", "max_cost", "accepts")
     class ProvidesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: bool
+        def __init__(self, key: _Optional[str] = ..., value: bool = ...) -> None: ...
+    class AcceptsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -83,6 +90,7 @@ class Setup(_message.Message):
     CONCURRENCY_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     MAX_COST_FIELD_NUMBER: _ClassVar[int]
+    ACCEPTS_FIELD_NUMBER: _ClassVar[int]
     driver: str
     repetitions: int
     model: str
@@ -95,7 +103,8 @@ class Setup(_message.Message):
     concurrency: int
     timeout: float
     max_cost: float
-    def __init__(self, driver: _Optional[str] = ..., repetitions: _Optional[int] = ..., model: _Optional[str] = ..., judge: _Optional[bytes] = ..., provides: _Optional[_Mapping[str, bool]] = ..., python_evaluators: _Optional[_Iterable[str]] = ..., git_commit: _Optional[str] = ..., git_branch: _Optional[str] = ..., git_dirty: bool = ..., concurrency: _Optional[int] = ..., timeout: _Optional[float] = ..., max_cost: _Optional[float] = ...) -> None: ...
+    accepts: _containers.ScalarMap[str, bool]
+    def __init__(self, driver: _Optional[str] = ..., repetitions: _Optional[int] = ..., model: _Optional[str] = ..., judge: _Optional[bytes] = ..., provides: _Optional[_Mapping[str, bool]] = ..., python_evaluators: _Optional[_Iterable[str]] = ..., git_commit: _Optional[str] = ..., git_branch: _Optional[str] = ..., git_dirty: bool = ..., concurrency: _Optional[int] = ..., timeout: _Optional[float] = ..., max_cost: _Optional[float] = ..., accepts: _Optional[_Mapping[str, bool]] = ...) -> None: ...
 
 class CreateExperimentRequest(_message.Message):
     __slots__ = ("selection", "digest", "setup")
@@ -228,7 +237,7 @@ class FinishExperimentRequest(_message.Message):
     def __init__(self, experiment_id: _Optional[str] = ..., attempt: _Optional[int] = ..., stop_reason: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
-    __slots__ = ("case_id", "repetition", "run_id", "status", "error", "started_at", "duration_seconds", "answer", "output", "model", "artifacts", "session_ids", "traced", "spans_from_elsewhere", "expected_spans", "spans", "mapping_version", "trajectory", "missing_evidence", "case_hash", "scores")
+    __slots__ = ("case_id", "repetition", "run_id", "status", "error", "started_at", "duration_seconds", "answer", "output", "model", "artifacts", "session_ids", "traced", "spans_from_elsewhere", "expected_spans", "spans", "mapping_version", "trajectory", "missing_evidence", "case_hash", "scores", "workspace")
     CASE_ID_FIELD_NUMBER: _ClassVar[int]
     REPETITION_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
@@ -250,6 +259,7 @@ class Run(_message.Message):
     MISSING_EVIDENCE_FIELD_NUMBER: _ClassVar[int]
     CASE_HASH_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     case_id: str
     repetition: int
     run_id: str
@@ -271,7 +281,8 @@ class Run(_message.Message):
     missing_evidence: str
     case_hash: str
     scores: bytes
-    def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., run_id: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., started_at: _Optional[int] = ..., duration_seconds: _Optional[float] = ..., answer: _Optional[str] = ..., output: _Optional[bytes] = ..., model: _Optional[str] = ..., artifacts: _Optional[bytes] = ..., session_ids: _Optional[_Iterable[str]] = ..., traced: bool = ..., spans_from_elsewhere: bool = ..., expected_spans: _Optional[int] = ..., spans: _Optional[int] = ..., mapping_version: _Optional[int] = ..., trajectory: _Optional[bytes] = ..., missing_evidence: _Optional[str] = ..., case_hash: _Optional[str] = ..., scores: _Optional[bytes] = ...) -> None: ...
+    workspace: bytes
+    def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., run_id: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., started_at: _Optional[int] = ..., duration_seconds: _Optional[float] = ..., answer: _Optional[str] = ..., output: _Optional[bytes] = ..., model: _Optional[str] = ..., artifacts: _Optional[bytes] = ..., session_ids: _Optional[_Iterable[str]] = ..., traced: bool = ..., spans_from_elsewhere: bool = ..., expected_spans: _Optional[int] = ..., spans: _Optional[int] = ..., mapping_version: _Optional[int] = ..., trajectory: _Optional[bytes] = ..., missing_evidence: _Optional[str] = ..., case_hash: _Optional[str] = ..., scores: _Optional[bytes] = ..., workspace: _Optional[bytes] = ...) -> None: ...
 
 class RecordRunsRequest(_message.Message):
     __slots__ = ("experiment_id", "attempt", "runs")

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from evalkit.rpc.v1 import options_pb2 as evalkit_dot_rpc_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x65valkit/rpc/v1/fixtures.proto\x12\x0e\x65valkit.rpc.v1\x1a\x1c\x65valkit/rpc/v1/options.proto\",\n\x1a\x46indMissingFixturesRequest\x12\x0e\n\x06sha256\x18\x01 \x03(\t\".\n\x1b\x46indMissingFixturesResponse\x12\x0f\n\x07missing\x18\x01 \x03(\t\"L\n\x14UploadFixtureRequest\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12$\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x15.evalkit.rpc.v1.Chunk\"(\n\x16\x44ownloadFixtureRequest\x12\x0e\n\x06sha256\x18\x01 \x01(\t\"-\n\rStoredFixture\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x03\x32\x94\x03\n\x0e\x46ixtureService\x12\x8b\x01\n\x13\x46indMissingFixtures\x12*.evalkit.rpc.v1.FindMissingFixturesRequest\x1a+.evalkit.rpc.v1.FindMissingFixturesResponse\"\x1b\x8a\xb5\x18\x17\x12\x15/api/fixtures/missing\x12{\n\rUploadFixture\x12$.evalkit.rpc.v1.UploadFixtureRequest\x1a\x1d.evalkit.rpc.v1.StoredFixture\"#\x8a\xb5\x18\x1f\x1a\x1d/api/fixtures/sha256/{sha256}(\x01\x12w\n\x0f\x44ownloadFixture\x12&.evalkit.rpc.v1.DownloadFixtureRequest\x1a\x15.evalkit.rpc.v1.Chunk\"#\x8a\xb5\x18\x1f\n\x1d/api/fixtures/sha256/{sha256}0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x65valkit/rpc/v1/fixtures.proto\x12\x0e\x65valkit.rpc.v1\x1a\x1c\x65valkit/rpc/v1/options.proto\",\n\x1a\x46indMissingFixturesRequest\x12\x0e\n\x06sha256\x18\x01 \x03(\t\".\n\x1b\x46indMissingFixturesResponse\x12\x0f\n\x07missing\x18\x01 \x03(\t\"L\n\x14UploadFixtureRequest\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12$\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x15.evalkit.rpc.v1.Chunk\"(\n\x16\x44ownloadFixtureRequest\x12\x0e\n\x06sha256\x18\x01 \x01(\t\"-\n\rStoredFixture\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x03\"G\n\x16SignFixtureLinkRequest\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07seconds\x18\x03 \x01(\x01\"(\n\x0b\x46ixtureLink\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\"8\n\x18\x46ollowFixtureLinkRequest\x12\x0e\n\x06ticket\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t2\x8d\x05\n\x0e\x46ixtureService\x12\x8b\x01\n\x13\x46indMissingFixtures\x12*.evalkit.rpc.v1.FindMissingFixturesRequest\x1a+.evalkit.rpc.v1.FindMissingFixturesResponse\"\x1b\x8a\xb5\x18\x17\x12\x15/api/fixtures/missing\x12{\n\rUploadFixture\x12$.evalkit.rpc.v1.UploadFixtureRequest\x1a\x1d.evalkit.rpc.v1.StoredFixture\"#\x8a\xb5\x18\x1f\x1a\x1d/api/fixtures/sha256/{sha256}(\x01\x12w\n\x0f\x44ownloadFixture\x12&.evalkit.rpc.v1.DownloadFixtureRequest\x1a\x15.evalkit.rpc.v1.Chunk\"#\x8a\xb5\x18\x1f\n\x1d/api/fixtures/sha256/{sha256}0\x01\x12p\n\x0fSignFixtureLink\x12&.evalkit.rpc.v1.SignFixtureLinkRequest\x1a\x1b.evalkit.rpc.v1.FixtureLink\"\x18\x8a\xb5\x18\x14\x12\x12/api/fixture-links\x12\x84\x01\n\x11\x46ollowFixtureLink\x12(.evalkit.rpc.v1.FollowFixtureLinkRequest\x1a\x15.evalkit.rpc.v1.Chunk\",\x8a\xb5\x18$\n\"/api/fixture-links/{ticket}/{name}\x90\xb5\x18\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,6 +38,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FIXTURESERVICE'].methods_by_name['UploadFixture']._serialized_options = b'\212\265\030\037\032\035/api/fixtures/sha256/{sha256}'
   _globals['_FIXTURESERVICE'].methods_by_name['DownloadFixture']._loaded_options = None
   _globals['_FIXTURESERVICE'].methods_by_name['DownloadFixture']._serialized_options = b'\212\265\030\037\n\035/api/fixtures/sha256/{sha256}'
+  _globals['_FIXTURESERVICE'].methods_by_name['SignFixtureLink']._loaded_options = None
+  _globals['_FIXTURESERVICE'].methods_by_name['SignFixtureLink']._serialized_options = b'\212\265\030\024\022\022/api/fixture-links'
+  _globals['_FIXTURESERVICE'].methods_by_name['FollowFixtureLink']._loaded_options = None
+  _globals['_FIXTURESERVICE'].methods_by_name['FollowFixtureLink']._serialized_options = b'\212\265\030$\n\"/api/fixture-links/{ticket}/{name}\220\265\030\001'
   _globals['_FINDMISSINGFIXTURESREQUEST']._serialized_start=79
   _globals['_FINDMISSINGFIXTURESREQUEST']._serialized_end=123
   _globals['_FINDMISSINGFIXTURESRESPONSE']._serialized_start=125
@@ -48,6 +52,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DOWNLOADFIXTUREREQUEST']._serialized_end=291
   _globals['_STOREDFIXTURE']._serialized_start=293
   _globals['_STOREDFIXTURE']._serialized_end=338
-  _globals['_FIXTURESERVICE']._serialized_start=341
-  _globals['_FIXTURESERVICE']._serialized_end=745
+  _globals['_SIGNFIXTURELINKREQUEST']._serialized_start=340
+  _globals['_SIGNFIXTURELINKREQUEST']._serialized_end=411
+  _globals['_FIXTURELINK']._serialized_start=413
+  _globals['_FIXTURELINK']._serialized_end=453
+  _globals['_FOLLOWFIXTURELINKREQUEST']._serialized_start=455
+  _globals['_FOLLOWFIXTURELINKREQUEST']._serialized_end=511
+  _globals['_FIXTURESERVICE']._serialized_start=514
+  _globals['_FIXTURESERVICE']._serialized_end=1167
 # @@protoc_insertion_point(module_scope)

@@ -40,3 +40,29 @@ class StoredFixture(_message.Message):
     sha256: str
     size: int
     def __init__(self, sha256: _Optional[str] = ..., size: _Optional[int] = ...) -> None: ...
+
+class SignFixtureLinkRequest(_message.Message):
+    __slots__ = ("sha256", "name", "seconds")
+    SHA256_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    sha256: str
+    name: str
+    seconds: float
+    def __init__(self, sha256: _Optional[str] = ..., name: _Optional[str] = ..., seconds: _Optional[float] = ...) -> None: ...
+
+class FixtureLink(_message.Message):
+    __slots__ = ("url", "path")
+    URL_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    url: str
+    path: str
+    def __init__(self, url: _Optional[str] = ..., path: _Optional[str] = ...) -> None: ...
+
+class FollowFixtureLinkRequest(_message.Message):
+    __slots__ = ("ticket", "name")
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ticket: str
+    name: str
+    def __init__(self, ticket: _Optional[str] = ..., name: _Optional[str] = ...) -> None: ...

@@ -1,6 +1,7 @@
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -32,10 +33,12 @@ experiments = Table(
     Column("stop_reason", Text, nullable=False),
     Column("attempt", Integer, nullable=False),
     Column("leased_until", Time, nullable=False),  # past it, a running one is interrupted
+    Column("server_task", Text),  # what a gateway is to do; null while a client drives it
     Column("totals", JSON(none_as_null=True)),  # null while runs may still change
     Column("created_at", Time, nullable=False, index=True),
     Column("finished_at", Time),
     Index(None, "agent_id", "created_at"),
+    Index(None, "status"),
 )
 
 experiment_cases = Table(
@@ -79,6 +82,20 @@ run_contents = Table(
     Column("experiment_id", Text, ForeignKey("experiments.id"), primary_key=True),
     Column("slot", Integer, primary_key=True),
     Column("content", LargeBinary, nullable=False),  # the message Run, in zstd
+)
+
+# Runs that have been, or are about to be, started on a harness. See the message Start.
+starts = Table(
+    "starts",
+    metadata,
+    Column("experiment_id", Text, ForeignKey("experiments.id"), primary_key=True),
+    Column("slot", Integer, primary_key=True),
+    Column("case_id", Text, nullable=False),
+    Column("repetition", Integer, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("started_at", Time, nullable=False),
+    Column("run_id", Text, nullable=False),
+    Column("resumed", Boolean, nullable=False),
 )
 
 earlier_scores = Table(

@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from evalkit.domain.errors import EvalkitError
 from evalkit.domain.oauth import OAuthSettings
 from evalkit.gateway import otlp
+from evalkit.gateway.driver import driving, then_wake
 from evalkit.gateway.mcp.route import McpRoute
 from evalkit.gateway.online import OnlineScorer
 from evalkit.gateway.openapi import openapi
@@ -44,10 +45,10 @@ def create_app(
     """`addresses` says where each internal service is hosted, by its full name."""
 
     @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Services]]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
         services = Services(addresses, secret, tls)
-        async with OnlineScorer(services.as_server()):
-            yield {"services": services}
+        async with OnlineScorer(services.as_server()), driving(services) as driver:
+            yield {"services": services, "driver": driver}
         await services.close()
 
     # Exporters count a redirect as success and drop their spans, so a stray slash gets a 404.
@@ -63,7 +64,8 @@ def create_app(
         app.router.routes.append(Route(path, otlp_route))
     app.router.routes += McpRoute(oauth).routes()
     for route in api_routes():
-        app.add_route(route.path, route.serve, [route.verb])
+        queues = route.method.containing_service.name == "ServerRunService"
+        app.add_route(route.path, then_wake(route.serve) if queues else route.serve, [route.verb])
     return app
 
 

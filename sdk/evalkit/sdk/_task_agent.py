@@ -16,7 +16,7 @@ from evalkit.domain.cases import Case
 from evalkit.domain.errors import Invalid
 from evalkit.domain.runs import Run
 from evalkit.domain.transcript import shorten
-from evalkit.runs.loop import Interrupted
+from evalkit.runs.loop import Interrupted, time_is_up
 from evalkit.runs.threads import Threads
 from evalkit.sdk._binding import Task, take_result
 from evalkit.sdk._results import Fixture
@@ -42,7 +42,21 @@ class TaskAgent:
     spans: "RunSpans | None"
     """None without OpenTelemetry, when spans can still come from another process."""
 
-    async def invoke(self, case: Case, run: Run) -> None:
+    async def invoke(self, case: Case, run: Run, seconds: float | None) -> None:
+        limit = asyncio.timeout(seconds)
+        try:
+            async with limit:
+                await self._invoke(case, run)
+        except TimeoutError:
+            if not limit.expired():
+                raise
+        if limit.expired():
+            run.fail(time_is_up(seconds))
+
+    async def leave(self, stop_reason: str) -> None:
+        pass
+
+    async def _invoke(self, case: Case, run: Run) -> None:
         run.model, run.session_ids = self.model, [run.run_id]
         run.traced, run.spans_from_elsewhere = self.traced, self.has_tokens
         given = deepcopy(case.input)

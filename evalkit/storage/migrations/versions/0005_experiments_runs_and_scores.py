@@ -28,6 +28,7 @@ def upgrade() -> None:
         sa.Column("stop_reason", sa.Text(), nullable=False),
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("leased_until", sa.BigInteger(), nullable=False),
+        sa.Column("server_task", sa.Text(), nullable=True),
         sa.Column("totals", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("finished_at", sa.BigInteger(), nullable=True),
@@ -40,7 +41,23 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("experiments_user_id_fkey")),
         sa.PrimaryKeyConstraint("id", name=op.f("experiments_pkey")),
     )
+    op.create_table(
+        "starts",
+        sa.Column("experiment_id", sa.Text(), nullable=False),
+        sa.Column("slot", sa.Integer(), nullable=False),
+        sa.Column("case_id", sa.Text(), nullable=False),
+        sa.Column("repetition", sa.Integer(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.BigInteger(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("resumed", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["experiment_id"], ["experiments.id"], name=op.f("starts_experiment_id_fkey")
+        ),
+        sa.PrimaryKeyConstraint("experiment_id", "slot", name=op.f("starts_pkey")),
+    )
     with op.batch_alter_table("experiments", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("experiments_status_idx"), ["status"], unique=False)
         batch_op.create_index(
             batch_op.f("experiments_agent_id_created_at_idx"),
             ["agent_id", "created_at"],

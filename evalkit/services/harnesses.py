@@ -1,0 +1,77 @@
+"""The services' own short calls on shared agents' harnesses."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from evalkit.domain.errors import Conflict, Unavailable
+from evalkit.harness.client import Harness
+from evalkit.harness.contract import Capabilities
+from evalkit.harness.preflight import code_driven
+from evalkit.services import access
+from evalkit.services.keys import Keys
+from evalkit.storage.database import Record
+
+T = TypeVar("T")
+
+_CALLS = threading.BoundedSemaphore(16)
+"""Half of the services' threads, so that a harness that hangs cannot take them all."""
+_REMEMBERED_SECONDS = 30
+
+
+def is_callable(agent: Record) -> bool:
+    return bool(agent.harness_url) and agent.owner_id is None
+
+
+class Harnesses:
+    """`agent` is a row of `access.AGENTS`. Hold no database connection while calling."""
+
+    def __init__(self, keys: Keys) -> None:
+        self._keys = keys
+        self._known: dict[str, tuple[float, Capabilities]] = {}
+
+    def address(self, agent: Record) -> tuple[str, str | None]:
+        """The URL and the key. Every call that the server makes on a harness gets them here."""
+        ref = access.ref_of(agent)
+        if not agent.harness_url:
+            raise code_driven(ref)
+        if agent.owner_id is not None:
+            raise Conflict(
+                f'the server never calls a personal agent; "{ref}" is driven by `evalkit run` on '
+                "its owner's machine"
+            )
+        return agent.harness_url, self._keys.decrypt(agent.api_key, f'agent "{ref}"')
+
+    def call(self, agent: Record, work: Callable[[Harness], Awaitable[T]]) -> T:
+        async def with_harness() -> T:
+            async with Harness(*self.address(agent)) as harness:
+                return await work(harness)
+
+        with one_call():
+            return asyncio.run(with_harness())
+
+    def capabilities(self, agent: Record) -> Capabilities:
+        found = self.call(agent, Harness.capabilities)
+        self._known[agent.harness_url] = time.monotonic(), found
+        return found
+
+    def provides(self, agent: Record, name: str) -> bool:
+        """As the harness said a moment ago. False for an agent that the server does not call."""
+        if not is_callable(agent) or agent.archived_at is not None:
+            return False
+        known = self._known.get(agent.harness_url)
+        recent = known and time.monotonic() - known[0] < _REMEMBERED_SECONDS
+        return (known[1] if known and recent else self.capabilities(agent)).provides[name]
+
+
+@contextmanager
+def one_call() -> Iterator[None]:
+    if not _CALLS.acquire(blocking=False):
+        raise Unavailable("the server is waiting on too many harnesses; try again shortly")
+    try:
+        yield
+    finally:
+        _CALLS.release()

@@ -1,0 +1,5 @@
+cases: cases
+fixtures: fixtures
+credentials:
+  agents:
+    notes: env:HARNESS_API_KEY
