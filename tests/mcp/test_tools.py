@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support import harness
 from tests.support.experiments import Bench, case, one_database
 from tests.support.mcp import connected, post
 from tests.support.online import Watched
@@ -36,13 +37,26 @@ def experiments(api, agent):
     return [bench.run(lambda _, a=a: a).experiment_id for a in ("Done.", "Done. Sorry.")]
 
 
+@pytest.fixture
+def files(api, cli, dev):
+    """Names a server run. Its harness's `script` says what its files hold."""
+    with harness.FakeHarness() as running:
+        bench = harness.HarnessBench(api, cli, running.url, dev)
+        bench.write(harness.case("writes"))
+        run_id = bench.runs(bench.run())["writes"]["run_id"]
+        yield running.script, {"agent": bench.agent, "run_id": run_id}
+
+
 @pytest.mark.parametrize(("mode", "revision"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
-def test_the_official_client_calls_every_tool(server, api, experiments, traced, mode, revision):
+def test_the_official_client_calls_every_tool(
+    server, api, experiments, traced, files, mode, revision
+):
     traced.send(order_lookup("fine").spans + failed_refund().spans)
     with connected(server, api.login.token, mode) as session:
         assert session.client.protocol_version == revision
         check_runs(session, traced.agent)
         check_experiments(session, traced.agent, *experiments)
+        check_files(session, files)
         tools = session.tools()
         assert session.called == {tool.name for tool in tools}
         assert all(tool.annotations.read_only_hint and tool.description for tool in tools)
@@ -85,6 +99,18 @@ def check_runs(session, agent):
     page = session.call("get_trajectory", agent=agent, run_id="fine")
     assert 'calls get_order({"id":"A-1"})\n    get_order returns: shipped' in page["transcript"]
     assert page["cut"] is None
+
+
+def check_files(session, files):
+    script, run = files
+    listed = session.call("list_run_files", **run)["files"]
+    assert [file["path"] for file in listed] == ["log.txt", "out/report é.md"]
+    script["file"] = [{"body": (text := "".join(f"{n} 語\n" for n in range(20_000)))}]
+    pages = list(session.pages("read_run_file", **run, path="out/report é.md"))
+    assert len(pages) > 1 and "".join(page["text"] for page in pages) == text
+    script["file"] = [{"body": b"\x89PNG"}]
+    assert "not UTF-8 text" in session.error("read_run_file", **run, path="log.txt")
+    assert "stays inside it" in session.error("read_run_file", **run, path="../capabilities")
 
 
 def check_experiments(session, agent, base, new):

@@ -146,7 +146,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return self.misbehave(reply)
         body = reply.get("body", "")
-        content = (body if isinstance(body, str) else json.dumps(body)).encode()
+        text = body if isinstance(body, str | bytes) else json.dumps(body)
+        content = text if isinstance(text, bytes) else text.encode()
         self.send_response(reply.get("code", 200))
         for name, value in ({"content-length": len(content)} | reply.get("headers", {})).items():
             self.send_header(name, str(value))
