@@ -1,7 +1,5 @@
 """Draft the migration that takes the last one's schema to evalkit/storage/tables."""
 
-import importlib
-import pkgutil
 import re
 import subprocess
 import sys
@@ -17,8 +15,7 @@ from evalkit.storage.migrate import alembic_config, migrate
 
 
 def main(name: str) -> None:
-    for module in pkgutil.iter_modules(tables.__path__, f"{tables.__name__}."):
-        importlib.import_module(module.name)
+    tables.all_tables()
     with tempfile.TemporaryDirectory() as folder:
         database = Database.open(f"sqlite:///{folder}/draft.db")
         migrate(database)

@@ -105,10 +105,10 @@ class _Server:
 
         database = Database.open(self._settings.database_url)
         self._stack.callback(database.close)
-        with _explained("the database", "EVALKIT_DATABASE_URL"):
+        with explained("the database", "EVALKIT_DATABASE_URL"):
             migrate(database)
         if self._settings.blob_url.startswith("s3://"):
-            with _explained("blob storage", "EVALKIT_BLOB_URL and the AWS_ variables"):
+            with explained("blob storage", "EVALKIT_BLOB_URL and the AWS_ variables"):
                 Blobs(self._settings.blob_url).put("write-check", b"")
         return database
 
@@ -172,7 +172,7 @@ class _Idle:
 
 
 @contextmanager
-def _explained(store: str, setting: str) -> Iterator[None]:
+def explained(store: str, setting: str) -> Iterator[None]:
     """API callers are spared the cause of a storage fault, but the deployer needs it."""
     from sqlalchemy.exc import DBAPIError
 

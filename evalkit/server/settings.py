@@ -21,7 +21,7 @@ GRACE_SECONDS = 15
 PARTS = GATEWAY, SERVICES, COLLECTOR = "gateway", "services", "collector"
 
 _SERVICES_PORT, _COLLECTOR_PORT = 4319, 4320
-_MIN_SECRET_KEY = 16
+MIN_SECRET_KEY = 16
 _HOST = r"([\w.-]+|\[[0-9a-fA-F:]+\])"
 
 
@@ -146,13 +146,13 @@ def _parts(config: Config) -> list[str]:
 
 def _key_and_database(config: Config, folder: Path, parts: list[str]) -> tuple[str, str]:
     secret_key, database_url = config.text("secret_key"), config.text("database_url")
-    if secret_key and len(secret_key) < _MIN_SECRET_KEY:
-        config.refuse("secret_key", f"needs at least {_MIN_SECRET_KEY} characters")
+    if secret_key and len(secret_key) < MIN_SECRET_KEY:
+        config.refuse("secret_key", f"needs at least {MIN_SECRET_KEY} characters")
     if parts == [GATEWAY]:
         return secret_key, ""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return secret_key or _stored_key(folder), database_url or _sqlite_url(folder)
+        return secret_key or _stored_key(folder), database_url or sqlite_url(folder)
     except OSError as error:
         raise Invalid(
             f"cannot use the data folder {folder}: {error.strerror}; choose another with --data-dir"
@@ -167,12 +167,12 @@ def _stored_key(data_dir: Path) -> str:
             file.write(secrets.token_urlsafe(32))
             file.flush()
             os.fsync(file.fileno())
-    if len(key := path.read_text().strip()) < _MIN_SECRET_KEY:
-        raise Invalid(f"the secret key in {path} needs at least {_MIN_SECRET_KEY} characters")
+    if len(key := path.read_text().strip()) < MIN_SECRET_KEY:
+        raise Invalid(f"the secret key in {path} needs at least {MIN_SECRET_KEY} characters")
     return key
 
 
-def _sqlite_url(data_dir: Path) -> str:
+def sqlite_url(data_dir: Path) -> str:
     # SQLite gives its other files the same mode. Touching it again would drop a live lock.
     path = data_dir / "evalkit.db"
     if not path.exists():

@@ -10,6 +10,7 @@ from evalkit.rpc.v1 import sessions_pb2 as pb
 from evalkit.rpc.v1.options_pb2 import Empty
 from evalkit.services import access, run_index
 from evalkit.services.callers import Caller
+from evalkit.services.redaction import Redactor
 from evalkit.storage.database import Database
 from evalkit.storage.tables.runs import feedback
 
@@ -30,6 +31,8 @@ class FeedbackService:
         """The reply says nothing of the session, since an agent token may read nothing."""
         with self._database.read() as connection:
             agent = access.require_active(access.destination(connection, caller, request.agent))
+        if agent.redaction:
+            _redact(request, Redactor(agent.redaction))
         _check(request)
         session = {"session_id": stored_id(request.session_id), "agent_id": agent.id}
         key = session | {"user": request.user, "key": request.key}
@@ -48,6 +51,13 @@ class FeedbackService:
                 raise TooLarge(f"a session takes {MAX_PIECES:,} pieces of feedback at most")
             run_index.sessions_changed(self._database, connection, agent.id, [key["session_id"]])
         return Empty()
+
+
+def _redact(request: pb.SendFeedbackRequest, redactor: Redactor) -> None:
+    # As on spans, so that a redacted id still names its session or user.
+    request.session_id = redactor.value(request.session_id, "session.id")
+    request.user = redactor.value(request.user, "user.id")
+    request.comment = redactor.value(request.comment, "comment")
 
 
 def _check(request: pb.SendFeedbackRequest) -> None:

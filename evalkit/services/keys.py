@@ -25,6 +25,13 @@ class Keys:
         nonce = os.urandom(_NONCE_BYTES)
         return nonce + self._cipher.encrypt(nonce, check_api_key(key, "the key").encode(), None)
 
+    def opens(self, stored: bytes) -> bool:
+        try:
+            self.decrypt(stored, "")
+        except Conflict:
+            return False
+        return True
+
     def decrypt(self, stored: bytes | None, owner: str) -> str | None:
         """`owner` names whose key it is in the error, such as `agent "support@dev"`."""
         if stored is None:

@@ -8,7 +8,7 @@ from evalkit.domain.errors import Invalid
 from evalkit.rpc.v1 import experiments_pb2 as pb
 from evalkit.services.redaction import Redactor
 
-_QUOTING = ("reason", "raw_reply", "cause")
+QUOTING = ("reason", "raw_reply", "cause")
 """The parts of a score that may quote the run."""
 
 
@@ -18,15 +18,15 @@ def redact_run(run: pb.Run, redactor: Redactor) -> None:
     run.error = redactor.value(run.error, "error")
     try:
         run.output = _changed(run.output, lambda output: redactor.value(output, "output"))
-        run.artifacts = _changed(run.artifacts, redactor.value)
+        run.artifacts = with_texts(run.artifacts, ("path", "error"), redactor.value)
         run.trajectory = _changed(run.trajectory, redactor.trajectory)
-        run.scores = with_reasons(run.scores, redactor.remark)
+        run.scores = with_texts(run.scores, QUOTING, redactor.remark)
     except RecursionError:
         raise Invalid(f"run {run.run_id} is nested too deeply to redact") from None
 
 
-def with_reasons(scores: bytes, change: Callable[[str], str]) -> bytes:
-    """The same scores and verdicts, with each text that may quote the run changed."""
+def with_texts(document: bytes, names: tuple[str, ...], change: Callable[[str], str]) -> bytes:
+    """The same JSON, with the text in each field of these names changed."""
 
     def walk(value: Any) -> Any:
         if isinstance(value, list):
@@ -34,11 +34,11 @@ def with_reasons(scores: bytes, change: Callable[[str], str]) -> bytes:
         if not isinstance(value, dict):
             return value
         return {
-            key: change(item) if key in _QUOTING and isinstance(item, str) else walk(item)
+            key: change(item) if key in names and isinstance(item, str) else walk(item)
             for key, item in value.items()
         }
 
-    return _changed(scores, walk)
+    return _changed(document, walk)
 
 
 def _changed(document: bytes, change: Callable[[Any], Any]) -> bytes:

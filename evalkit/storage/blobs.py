@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any
@@ -44,7 +44,7 @@ class Blobs:
             if isinstance(self._store, LocalStore) and self._store.prefix:
                 # obstore leaves a local file, and the folders that it made, in the page cache.
                 for path in (Path(key), *Path(key).parents):
-                    _flush(self._store.prefix / path)
+                    flush(self._store.prefix / path)
 
     def has(self, key: str) -> bool:
         try:
@@ -54,13 +54,23 @@ class Blobs:
             return False
         return True
 
+    def under(self, folder: str) -> Iterator[str]:
+        with _faults(folder):
+            for listed in self._store.list(folder or None):
+                yield from (each["path"] for each in listed)
+
+    def delete(self, key: str) -> None:
+        """It need not exist."""
+        with suppress(NotFound), _faults(key):
+            self._store.delete(key)
+
     def chunks(self, key: str) -> Iterator[bytes]:
         with _faults(key):
             for chunk in self._store.get(key).stream(min_chunk_size=CHUNK_BYTES):
                 yield bytes(chunk)
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

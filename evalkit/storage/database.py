@@ -3,11 +3,12 @@
 import logging
 import sqlite3
 import threading
+import time
 import zlib
 from abc import ABC, abstractmethod
 from collections import namedtuple
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -24,7 +25,9 @@ from sqlalchemy import (
     create_engine,
     event,
     exc,
+    func,
     make_url,
+    select,
 )
 from sqlalchemy.types import ARRAY
 
@@ -166,6 +169,22 @@ class Database(ABC):
         """`column IN` a list that is passed as `parameter` when the statement is executed."""
 
     @abstractmethod
+    def after_filling(self, connection: Connection, table: Table) -> None:
+        """Make a table ready for use once rows have been copied in with their ids."""
+
+    @abstractmethod
+    def is_in_use(self) -> bool:
+        """Whether another process has the database open. Ask before using it."""
+
+    @abstractmethod
+    def scrub(self) -> bool:
+        """Clear the log of deleted rows, where that can be done; False if a reader prevented it."""
+
+    @abstractmethod
+    def compact(self) -> None:
+        """Write the files anew, with nothing of deleted rows. Writers wait meanwhile."""
+
+    @abstractmethod
     def _begin_snapshot(self, connection: Connection) -> None: ...
 
     @abstractmethod
@@ -190,6 +209,7 @@ class _SQLite(Database):
             PRAGMA journal_mode = WAL;
             PRAGMA synchronous = FULL;
             PRAGMA foreign_keys = ON;
+            PRAGMA secure_delete = ON;
             PRAGMA wal_autocheckpoint = 4000;
             PRAGMA journal_size_limit = 16777216;
             """
@@ -215,6 +235,31 @@ class _SQLite(Database):
 
     def among(self, column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
         return column.in_(bindparam(parameter, expanding=True))
+
+    def after_filling(self, connection: Connection, table: Table) -> None:
+        pass
+
+    def is_in_use(self) -> bool:
+        with closing(sqlite3.connect(self.engine.url.database or "", timeout=0)) as probe:
+            try:
+                probe.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+            except sqlite3.OperationalError:
+                return True
+        return False
+
+    def scrub(self) -> bool:
+        # Writers wait while it waits for readers, so each try is short.
+        with closing(sqlite3.connect(self.engine.url.database or "", timeout=0.2)) as connection:
+            for _ in range(20):
+                if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    return True
+                time.sleep(0.05)
+        return False
+
+    def compact(self) -> None:
+        with self._connect() as connection:
+            _driver(connection).execute("VACUUM")
+        self.scrub()
 
     def _begin_snapshot(self, connection: Connection) -> None:
         _driver(connection).execute("BEGIN")
@@ -254,6 +299,28 @@ class _PostgreSQL(Database):
 
     def among(self, column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
         return column == any_(bindparam(parameter, type_=ARRAY(column.type)))
+
+    def after_filling(self, connection: Connection, table: Table) -> None:
+        if (id := table.autoincrement_column) is not None:
+            sequence = func.pg_get_serial_sequence(table.name, id.name)
+            connection.execute(select(func.setval(sequence, func.max(id))))
+        connection.exec_driver_sql(f"ANALYZE {table.name}")
+
+    def is_in_use(self) -> bool:
+        others = """
+            SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
+            AND usename = current_user AND backend_type = 'client backend'
+            AND pid <> pg_backend_pid()
+        """
+        with self._connect() as connection:
+            return bool(connection.exec_driver_sql(others).scalar())
+
+    def scrub(self) -> bool:
+        return True
+
+    def compact(self) -> None:
+        with self._connect() as connection:
+            _driver(connection).execute("VACUUM FULL")
 
     def _begin_snapshot(self, connection: Connection) -> None:
         _driver(connection).execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")

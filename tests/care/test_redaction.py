@@ -150,14 +150,17 @@ def test_nothing_of_an_export_or_import_is_stored_unredacted(cli, server, traced
         assert step["tool_calls"][0]["arguments"]["ssn"] == "[redacted]"
 
 
-def test_redacted_ids_still_tell_sessions_and_users_apart(traced, secret):
+def test_redacted_ids_still_tell_sessions_and_users_apart(server, traced, secret):
     first, second = (f"{secret}-{n}@shop.example" for n in (1, 2))
     for email in (first, first, second):
         traced.send(order_lookup(f"chat/{email}", more={"user.id": email}).spans)
+    said = {"session_id": f"chat/{second}", "user": second, "comment": second, "rating": 0}
+    traced.api.post("/api/feedback", {"agent": traced.agent, **said})
+    assert [run["spans"] for run in traced.runs(feedback="negative")] == [4]
+    assert places_of(server, secret) == set()
     runs = traced.runs()
     assert sorted(run["spans"] for run in runs) == [4, 8]
     assert len({run["user"] for run in runs}) == 2
-    assert secret not in str(runs)
 
 
 def test_nothing_of_an_experiment_is_stored_unredacted(api, server, agent, secret):

@@ -1,5 +1,3 @@
-import importlib
-import pkgutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -23,8 +21,7 @@ def database(new_database, tmp_path):
 
 
 def test_migrations_build_the_declared_tables(database):
-    for module in pkgutil.iter_modules(tables.__path__, f"{tables.__name__}."):
-        importlib.import_module(module.name)
+    tables.all_tables()
     with database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
 

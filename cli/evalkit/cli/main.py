@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from evalkit.cli import (
+    admin,
     agents,
     audit,
     cases,
@@ -66,6 +67,7 @@ app.add_typer(workspaces.app, name="workspaces")
 app.add_typer(users.app, name="users")
 app.add_typer(service_tokens.app, name="service-tokens")
 app.add_typer(audit.app)
+app.add_typer(admin.app, name="admin")
 app.add_typer(update.skills_app, name="skills")
 app.add_typer(data.app, name="data")
 

@@ -14,6 +14,14 @@ if TYPE_CHECKING:
 
 app = group()
 
+ConfigOption = Annotated[
+    Path | None, typer.Option(help="A YAML file of settings; by default $EVALKIT_CONFIG.")
+]
+DataDirOption = Annotated[
+    Path | None,
+    typer.Option(help="For SQLite, blobs and the secret key; by default ~/.evalkit/data."),
+]
+
 
 def require_server_extra() -> None:
     from importlib.util import find_spec
@@ -27,13 +35,8 @@ def require_server_extra() -> None:
 
 @command(app, "serve", example="evalkit serve --data-dir /var/lib/evalkit")
 def serve(
-    config: Annotated[
-        Path | None, typer.Option(help="A YAML file of settings; by default $EVALKIT_CONFIG.")
-    ] = None,
-    data_dir: Annotated[
-        Path | None,
-        typer.Option(help="For SQLite, blobs and the secret key; by default ~/.evalkit/data."),
-    ] = None,
+    config: ConfigOption = None,
+    data_dir: DataDirOption = None,
     host: Annotated[
         str | None, typer.Option(help="By default 127.0.0.1; 0.0.0.0 opens it to other machines.")
     ] = None,

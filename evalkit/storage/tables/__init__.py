@@ -1,6 +1,9 @@
 """The schema, a module for each area. A change here needs a migration: `make migration`."""
 
-from sqlalchemy import BigInteger, Integer, MetaData
+import importlib
+import pkgutil
+
+from sqlalchemy import BigInteger, Integer, MetaData, Table
 
 metadata = MetaData(
     naming_convention={
@@ -15,3 +18,10 @@ metadata = MetaData(
 Id = BigInteger().with_variant(Integer, "sqlite")
 Time = BigInteger
 """Nanoseconds since 1970."""
+
+
+def all_tables() -> list[Table]:
+    """Each after those that it refers to."""
+    for module in pkgutil.iter_modules(__path__, f"{__name__}."):
+        importlib.import_module(module.name)
+    return metadata.sorted_tables
