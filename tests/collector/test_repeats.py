@@ -25,7 +25,7 @@ def test_calls_from_all_over_history_are_matched_without_reading_all_of_it(serve
     with database_of(server) as database, database.read() as connection:
         find = f"SELECT agent_id FROM traces WHERE session_id = '{traces[0].id.hex()}'"
         store = CountingStore(database, connection, connection.exec_driver_sql(find).scalar())
-        originals = store.shares_during(0, 2 * NEW_YEAR, 2 * NEW_YEAR, bare=True)[::50]
+        originals = store.shares_during(0, 2 * NEW_YEAR, 2 * NEW_YEAR, bare=True)[::400]
         repeats = [share._replace(trace_id=b"\xff" * 16 + share.trace_id) for share in originals]
         store.rows = 0
         joined = join_originals(store, repeats)

@@ -18,7 +18,8 @@ _CLOCK_SKEW = 5 * SECOND
 _MAX_GAP = 60 * SECOND
 _LONGEST_CALL, _LONGEST_TRACE = DAY // 24, DAY
 """A longer one has no repeats, which bounds the search."""
-_ROWS_FOR_EACH_SHARE = 4
+_ROWS_FOR_A_QUERY = 50
+"""Reading this many costs about as much as one more query."""
 # Some servers draw their ids from as few as a thousand.
 _DISTINCTIVE_IDS = range(16, 200)
 
@@ -99,7 +100,7 @@ def _beside(store: Store, shares: list[Share], bare: bool) -> list[Share]:
     longest = _LONGEST_CALL if bare else _LONGEST_TRACE
     periods = [(since, until, min(until + longest, LATEST)) for since, until in _periods(shares)]
     if len(periods) > 1:
-        most = _ROWS_FOR_EACH_SHARE * len(shares)
+        most = _ROWS_FOR_A_QUERY * len(periods) + len(shares)
         stored = store.shares_during(periods[0][0], *periods[-1][1:], bare, most)
         if len(stored) < most:
             return stored
