@@ -22,6 +22,8 @@ from evalkit.storage.tables.runs import segment_parts, segments
 
 RUNS = "runs"
 _BUCKETS = 32
+_FEW = 300
+"""Looking for so many places in a text is quicker than making a set of it."""
 _FIRST_PLACE = 0x80
 """A run's place in its segment is written as one character, from this one on."""
 
@@ -134,22 +136,28 @@ def places_matching(reader: RunReader, ids: Sequence[str], search: Search) -> di
     wanted += [
         (label + "\t", label) for label in map(_escaped, sorted(search.labels, reverse=True))
     ]
-    found: dict[str, set[str]] | None = None
+    found: dict[str, str] | None = None
     for beginning, key in wanted:
         parts = read_parts(reader, ids if found is None else list(found), _bucket(key))
         having = {id: _places(lines, f"\n{beginning}".encode()) for id, lines in parts}
         if found is not None:
-            having = {id: places & found[id] for id, places in having.items()}
+            having = {id: _in_both(places, found[id]) for id, places in having.items()}
         found = {id: places for id, places in having.items() if places}
     return {
-        id: [ord(place) - _FIRST_PLACE for place in sorted(places)]
+        id: [ord(place) - _FIRST_PLACE for place in sorted(set(places))]
         for id, places in (found or {}).items()
     }
 
 
-def _places(lines: bytes, beginning: bytes) -> set[str]:
+def _places(lines: bytes, beginning: bytes) -> str:
     if (first := lines.find(beginning)) < 0:
-        return set()
+        return ""
     end = lines.find(b"\n", lines.rfind(beginning) + 1)
     matching = lines[first : end if end > 0 else None].decode(errors="surrogatepass")
-    return set("".join([line.partition("\t")[2] for line in matching.split("\n")]))
+    return "".join([line.partition("\t")[2] for line in matching.split("\n")])
+
+
+def _in_both(some: str, others: str) -> str:
+    few, many = sorted((some, others), key=len)
+    held = many if len(few) < _FEW else set(many)
+    return "".join(filter(held.__contains__, few))
