@@ -75,10 +75,10 @@ def sessions_changed(
 
 def among_keys(database: Database, key: Column[Any]) -> ColumnElement[bool]:
     """The rows of one agent that have any of some keys, for `by_keys`."""
-    return (_unindexed(key.table.c.agent_id) == bindparam("agent")) & database.among(key, "keys")
+    return (unindexed(key.table.c.agent_id) == bindparam("agent")) & database.among(key, "keys")
 
 
-def _unindexed(agent_id: ColumnElement[Any]) -> ColumnElement[Any]:
+def unindexed(agent_id: ColumnElement[Any]) -> ColumnElement[Any]:
     """The sum keeps the planner from an index that starts with the agent."""
     return agent_id + literal_column("0")
 
@@ -104,7 +104,7 @@ def _affected(database: Database) -> Any:
     """The segments in a period, and with no id the starts of the runs that claim `keys`."""
     claim, run = session_claims.c, recorded_runs.c
     start = select(run.started_at).where(
-        _unindexed(run.agent_id) == claim.agent_id, run.run_id == claim.run_id
+        unindexed(run.agent_id) == claim.agent_id, run.run_id == claim.run_id
     )
     return union_all(
         select(*segments.c["id", "since", "until"]).where(

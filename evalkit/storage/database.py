@@ -121,6 +121,8 @@ class Database(ABC):
         with self._connect() as connection:
             self._begin_snapshot(connection)
             yield connection
+            # The pool would roll back, and psycopg then forgets its prepared statements.
+            _driver(connection).execute("COMMIT")
 
     @contextmanager
     def write(self, *locks: str) -> Iterator[Connection]:

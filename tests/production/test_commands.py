@@ -9,9 +9,20 @@ import yaml
 from evalkit.client import pulling
 from evalkit.domain.errors import Unavailable
 from tests.support.experiments import one_database
-from tests.support.spans import NEW_YEAR, SECOND, Trace, assistant, order_lookup, user
+from tests.support.harness import FakeHarness, HarnessBench, case
+from tests.support.spans import (
+    NEW_YEAR,
+    SECOND,
+    Trace,
+    assistant,
+    order_lookup,
+    trajectory_of,
+    user,
+)
 
 pytestmark = one_database
+
+REPORT = "out/report é.md"
 
 
 def test_runs_are_listed_shown_and_added_up(traced, cli):
@@ -74,10 +85,10 @@ def test_an_experiment_is_pulled_with_its_cases_and_scores(bench, traced, cli):
     id = bench.run(lambda input: "No idea.").experiment_id
     folder = cli.json("runs", "pull", "--experiment", id)["folder"]
     [run] = index_of(folder)
-    case, run = (
+    pinned, run = (
         json.loads(Path(folder, run["path"], f).read_text()) for f in ("case.json", "run.json")
     )
-    assert (case["id"], run["scores"]["contains"]["passed"]) == ("late", False)
+    assert (pinned["id"], run["scores"]["contains"]["passed"]) == ("late", False)
     assert run["answer"] == "No idea."
     assert "contains failed" in cli.text("runs", "show", traced.agent, run["summary"]["run_id"])
 
@@ -97,7 +108,7 @@ def test_a_draft_passes_lint_and_keeps_the_question_exactly(traced, cli, api, be
     cli.text("lint")
     cli.text("sync")
     cases = api.get(f"/api/datasets/{bench.dataset}/cases", content=True)["cases"]
-    [content] = [case["content"] for case in cases if case["id"] != "other"]
+    [content] = [each["content"] for each in cases if each["id"] != "other"]
     assert content["input"] == {"question": question}
     assert content["evaluators"]["tool_calls"]["calls"] == [
         {"name": "find", "arguments": arguments}
@@ -125,3 +136,29 @@ def test_a_draft_takes_one_turn_with_its_history_and_replaces_nothing(traced, cl
     assert "pass --force" in cli.error(*command)
     assert cli.error(*command, "--turn", 3) == "the run has 2 turns, so there is no turn 3"
     assert "already" in cli.error(*command, "--dataset", bench.dataset, "--id", "late")
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_pulled_runs_files_and_tool_outputs_are_listed_and_fetched(api, cli, dev, shared):
+    atif = trajectory_of(order_lookup("own"))
+    script = {"fields": {"artifacts": [{"path": REPORT}]}, "trajectory": [{"body": atif}]}
+    with FakeHarness() as harness:
+        bench = HarnessBench(api, cli, harness.url, dev if shared else None)
+        bench.write(case("a", **script))
+        cli.text("runs", "pull", "--experiment", bench.run().experiment_id, "--out", "pulled")
+        [run] = index_of("pulled")
+        command, saved = (
+            ("runs", "files", "pulled", run["run_id"]),
+            Path("pulled", run["path"], "files"),
+        )
+        output = "tool-outputs/001-get_order.txt"
+        assert [file["path"] for file in cli.json(*command)["files"]] == ["log.txt", REPORT, output]
+        assert not saved.exists()
+        cli.text(*command, "--path", REPORT, "--path", "./tool-outputs/")
+        assert [(saved / name).read_text() for name in (REPORT, output)] == ["All done.", "shipped"]
+        assert not (saved / "log.txt").exists()
+        assert cli.run(*command, "--path", ".").exit_code == (0 if shared else 2)
+        assert (saved / "log.txt").exists() == shared
+        assert 'did you mean "log.txt"' in cli.error(*command, "--path", "log.tx")
+        assert "no file or folder" in cli.error(*command, "--path", "../log.txt")
+    assert "does not hold the run" in cli.error("runs", "files", "pulled", "another")

@@ -10,8 +10,8 @@ from evalkit.cli.commands import AgentArgument, command, connect, group
 from evalkit.cli.progress import progress
 from evalkit.client import pages
 from evalkit.client.routes import path
-from evalkit.domain.errors import Invalid
-from evalkit.domain.terminal import counted
+from evalkit.domain.errors import Invalid, NotFound
+from evalkit.domain.terminal import counted, table
 
 if TYPE_CHECKING:
     from evalkit.client.api import Api
@@ -131,6 +131,8 @@ def pull(
         folder = out or Path("evalkit-runs", experiment or str(ref))
         with progress("Pulling", lambda done: f"{done:,} of {counted(len(ids), 'run')}") as advance:
             runs, written = pull_runs(api, str(ref), ids, folder, advance)
+    if runs < len(ids):
+        output.note(f"Left out {counted(len(ids) - runs, 'run')} that the server does not hold.")
     kept = f" ({runs - written:,} unchanged)" if runs > written else ""
     output.result(
         {"agent": ref, "folder": str(folder), "runs": runs, "written": written},
@@ -174,3 +176,34 @@ def usage(
     with connect() as api:
         reply = api.get(path("/api/agents/{}/usage", agent), **query)
     output.result(reply, usage_text(reply, by))
+
+
+@command(app, "files", example="evalkit runs files pulled chat-42 --path reports")
+def files(
+    folder: Annotated[Path, typer.Argument(help="One that `evalkit runs pull` wrote.")],
+    run_id: RunId,
+    paths: Annotated[
+        list[str] | None, typer.Option("--path", help="A file or folder to fetch; . for all.")
+    ] = None,
+) -> None:
+    """List a pulled run's workspace files and full tool outputs, or fetch some of them."""
+    from evalkit.client.pulled_files import PulledFiles
+
+    with connect() as api:
+        run = PulledFiles(api, folder, run_id)
+        chosen = run.under(paths) if paths else run.files
+        saved = {f["path"]: str(run.fetch(f["path"])) for f in chosen if paths and f["available"]}
+    if run.problem:
+        output.note(f"The listing is not whole: {run.problem}")
+    rows = [(f["path"], f["size"], saved.get(f["path"]) or _file_note(f)) for f in chosen]
+    nothing = "No files." if run.has_workspace else "No files: the agent provides no workspace."
+    output.result(
+        {"files": [file | {"saved_as": saved.get(file["path"])} for file in chosen]},
+        table(("PATH", "BYTES", "SAVED AS" if paths else "NOTE"), rows) if rows else nothing,
+    )
+    if paths and (lacking := len(chosen) - len(saved)):
+        raise NotFound(f"the server has no copy of {counted(lacking, 'file')}, and cannot get one")
+
+
+def _file_note(file: dict[str, object]) -> str:
+    return "not on the server" if not file["available"] else "artifact" if file["artifact"] else ""

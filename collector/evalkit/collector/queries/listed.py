@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
-from sqlalchemy import BigInteger, Connection, Table, bindparam, literal_column, select
+from sqlalchemy import BigInteger, Connection, Table, bindparam, func, literal_column, select
 
 from evalkit.collector.sessions.summary import (
     Breakdown,
@@ -19,7 +19,7 @@ from evalkit.domain.names import stored_id
 from evalkit.domain.scores import Verdict, verdicts_in
 from evalkit.domain.times import LATEST, SECOND
 from evalkit.services.recorded_runs import decode_recorded
-from evalkit.services.run_index import among_keys, by_keys
+from evalkit.services.run_index import among_keys, by_keys, unindexed
 from evalkit.storage.database import Database, run_prepared
 from evalkit.storage.tables.claims import session_claims
 from evalkit.storage.tables.runs import feedback, online_scores, recorded_runs
@@ -51,6 +51,8 @@ class Listed(msgspec.Struct, gc=False):
     cost_usd: float | None = None
     user: str | None = None
     breakdown: bytes = _NO_CALLS
+    noted: int | None = None
+    """Set if it may have feedback or online scores."""
     question: str = ""
     answer: str = ""
 
@@ -72,10 +74,20 @@ class Listed(msgspec.Struct, gc=False):
 
 
 _session, _claim, _recorded = sessions.c, session_claims.c, recorded_runs.c
+_NOTES = [
+    select(literal_column("1"))
+    .where(
+        table.c.session_id == _session.session_id, unindexed(table.c.agent_id) == _session.agent_id
+    )
+    .limit(literal_column("1"))
+    .scalar_subquery()
+    for table in (feedback, online_scores)
+]
 _COUNTS = (
     *_session["session_id", "source", "started_at"],
     (_session.ended_at - _session.started_at).label("duration"),
     *(_session[name] for name in Listed.__struct_fields__[4:15]),
+    func.coalesce(*_NOTES).label("noted"),
 )
 SESSION = (*_COUNTS, _session.question, _session.answer)
 SAME_SESSION = (_claim.agent_id == _session.agent_id) & (_claim.session_id == _session.session_id)
@@ -184,7 +196,7 @@ class RunReader:
         return [_of_record(record, sorted(claimed[record.run_id]), held) for record in records]
 
     def _annotated(self, runs: list[Listed]) -> list[Listed]:
-        by_session = {name: run for run in runs for name in run.claimed or (run.run_id,)}
+        by_session = {name: run for run in runs if run.noted for name in run.session_ids}
         for name, rating in self.rows(self._sql.ratings, by_session):
             by_session[name].ratings += (rating,)
         for row in self.rows(self._sql.scores, by_session):
@@ -206,6 +218,7 @@ def _of_record(record: Any, claimed: list[str], held: dict[str, Listed]) -> List
         facts.failed,
         sum([part.spans for part in parts]),
         user=next((part.user for part in parts if part.user), None),
+        noted=True,
         question=facts.question,
         answer=facts.answer or next((part.answer for part in reversed(parts) if part.answer), ""),
         experiment_id=record.experiment_id,
