@@ -3,6 +3,7 @@
 from google.protobuf.descriptor import ServiceDescriptor
 
 from evalkit.collector.agent_mappings import AgentMappings
+from evalkit.collector.erasure.service import ErasureService
 from evalkit.collector.mapping.document import check_mapping
 from evalkit.collector.queries.mappings import MappingService
 from evalkit.collector.queries.service import SessionService
@@ -96,6 +97,7 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
         (admin_pb2, AuditService(database)),
         (admin_pb2, ServiceTokenService(database)),
         (care_pb2, DataPolicyService(database)),
+        (care_pb2, ErasureService(database, mappings, blobs)),
         (accounts_pb2, UserService(database)),
         (accounts_pb2, WorkspaceService(database)),
         (remote_evaluators_pb2, RemoteEvaluatorService(database, keys)),

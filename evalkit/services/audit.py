@@ -24,6 +24,7 @@ ALSO_AUDITED = {
     "AgentService",
     "CaseService",
     "DataPolicyService",
+    "ErasureService",
     "RemoteEvaluatorService",
     "ReviewService",
     "RuleService",

@@ -6,12 +6,15 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, update
 
+from evalkit.domain.errors import Invalid
 from evalkit.rpc.v1 import care_pb2 as pb
 from evalkit.services import access
 from evalkit.services.callers import Caller
 from evalkit.services.redaction import Rules, check_rules, read_rules
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.agents import agents
+
+_MAX_DAYS = 36_500
 
 
 class DataPolicyService:
@@ -31,6 +34,13 @@ class DataPolicyService:
             salt = agent.redaction_salt or secrets.token_hex(16)
             rules = msgspec.json.encode(Rules(keys, patterns, salt)) if keys or patterns else None
             return _change(connection, agent, redaction=rules, redaction_salt=salt)
+
+    def set_retention(self, request: pb.SetRetentionRequest, caller: Caller) -> pb.DataPolicy:
+        with self._database.write("agents") as connection:
+            agent = access.find_agent(connection, caller, request.agent, access.WRITER)
+            if request.HasField("days") and not 0 < request.days <= _MAX_DAYS:
+                raise Invalid(f"runs are kept from 1 to {_MAX_DAYS:,} days, or for ever")
+            return _change(connection, agent, retention_days=request.days or None)
 
 
 def _change(connection: Connection, agent: Record, **changes: Any) -> pb.DataPolicy:

@@ -79,7 +79,7 @@ def _repeats(pattern: str) -> int:
 class _Compiled:
     def __init__(self, stored: bytes) -> None:
         rules = read_rules(stored)
-        self.salt = rules.salt.encode()
+        self.salt = rules.salt
         self.patterns = [regex.compile(pattern) for pattern in rules.patterns]
         self.in_text = None
         paths = "|".join(_wild(key, "[^.]*") for key in rules.keys) or "(?!)"
@@ -92,6 +92,13 @@ class _Compiled:
 
 
 _compiled = lru_cache(256)(_Compiled)
+
+
+def alias(salt: str, id: str) -> str:
+    """Redacted ids stay distinct, or every user's sessions would be joined into one."""
+    if _MARKS.fullmatch(id):
+        return id
+    return f"[redacted:{hmac.digest(salt.encode(), id.encode(), 'sha256')[:8].hex()}]"
 
 
 def _wild(key: str, anything: str) -> str:
@@ -124,7 +131,7 @@ class Redactor:
             return value
         if self._rules.names(path):
             self._hidden.add(str(value))
-            return self.alias(str(value)) if _IDENTIFIER.search(path[-9:]) else MARK
+            return alias(self._rules.salt, str(value)) if _IDENTIFIER.search(path[-9:]) else MARK
         if kind is str:
             return self._text(value, path)
         if kind is int and self._rules.patterns:
@@ -163,12 +170,6 @@ class Redactor:
         named = self._rules.names.__wrapped__(joined)
         return (named[0] + "." if named else "") + joined[-_MAX_PATH // 2 :]
 
-    def alias(self, id: str) -> str:
-        """Ids stay distinct, or every user's sessions would be joined into one."""
-        if _MARKS.fullmatch(id):
-            return id
-        return f"[redacted:{hmac.digest(self._rules.salt, id.encode(), 'sha256')[:8].hex()}]"
-
     def _text(self, text: str, path: str) -> str:
         if _OPENS_JSON.match(text):
             # Decoded, so that no escape hides a match and no match breaks the JSON.
@@ -191,7 +192,7 @@ class Redactor:
             rules, redacted = self._rules, text
             if rules.in_text and any(map(text.lower().__contains__, rules.hints)):
                 redacted = self._replace(rules.in_text, redacted, MARK)
-            mark = (lambda found: self.alias(found[0])) if is_id else MARK
+            mark = (lambda found: alias(rules.salt, found[0])) if is_id else MARK
             for pattern in rules.patterns:
                 parts = _MARKS.split(redacted) if "[redacted" in redacted else [redacted]
                 parts[::2] = [self._replace(pattern, part, mark) for part in parts[::2]]

@@ -49,7 +49,8 @@ class ResultService:
             experiment = rows.find_attempt(connection, caller, id, request.attempt)
             lease = rows.SERVER_LEASE if experiment.server_task else rows.LEASE
             connection.execute(_RENEW, {"experiment": id, "until": time.time_ns() + lease})
-            self._writer.write(connection, experiment, batch)
+            stored = {run.run_id for run in self._writer.write(connection, experiment, batch)}
+            claims = [(session_id, run_id) for session_id, run_id in claims if run_id in stored]
             taken = self._writer.claim(connection, experiment.agent_id, id, claims)
         return pb.RecordRunsResponse(cancelled=experiment.status == rows.CANCELLED, taken=taken)
 

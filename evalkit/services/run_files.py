@@ -33,7 +33,11 @@ def artifact_key(experiment_id: str, sha256: str) -> str:
     """Under its experiment, so that a hash opens nothing that another workspace stored."""
     if not SHA256.fullmatch(sha256):
         raise Invalid("an artifact is named by its sha256, which is 64 lower-case hex digits")
-    return f"artifacts/{experiment_id}/{sha256}"
+    return f"{artifact_folder(experiment_id)}/{sha256}"
+
+
+def artifact_folder(experiment_id: str) -> str:
+    return f"artifacts/{experiment_id}"
 
 
 class RunFileService:

@@ -19,6 +19,7 @@ def redact_run(run: pb.Run, redactor: Redactor) -> None:
     try:
         run.output = _changed(run.output, lambda output: redactor.value(output, "output"))
         run.artifacts = with_texts(run.artifacts, ("path", "error"), redactor.value)
+        run.workspace = with_texts(run.workspace, ("path", "problem"), redactor.value)
         run.trajectory = _changed(run.trajectory, redactor.trajectory)
         run.scores = with_texts(run.scores, QUOTING, redactor.remark)
     except RecursionError:

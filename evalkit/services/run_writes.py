@@ -20,7 +20,13 @@ from evalkit.services import run_index
 from evalkit.services.recorded_runs import Recorded, RecordedRuns, facts_of
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.claims import session_claims
-from evalkit.storage.tables.experiments import earlier_scores, experiment_cases, run_contents, runs
+from evalkit.storage.tables.experiments import (
+    deleted_runs,
+    earlier_scores,
+    experiment_cases,
+    run_contents,
+    runs,
+)
 
 MAX_BATCH = 1000
 CLAIMS_LOCK = run_index.CLAIMS_LOCK
@@ -97,9 +103,11 @@ class RunWriter:
         self._positions = select(*experiment_cases.c["case_id", "position"]).where(
             _of_experiment(experiment_cases), among(experiment_cases.c.case_id, "keys")
         )
-        self._existing = select(*runs.c["slot", "run_id", "outcome", "scores", "case_hash"]).where(
-            _of_experiment(runs), among(runs.c.slot, "keys")
-        )
+        same_run = _of_experiment(deleted_runs), deleted_runs.c.run_id == runs.c.run_id
+        self._existing = select(
+            *runs.c["slot", "run_id", "outcome", "scores", "case_hash"],
+            select(deleted_runs).where(*same_run).exists().label("deleted"),
+        ).where(_of_experiment(runs), among(runs.c.slot, "keys"))
         self._deletes = [
             delete(table).where(_of_experiment(table), among(table.c.slot, "keys"))
             for table in (runs, run_contents)
@@ -123,7 +131,10 @@ class RunWriter:
                 )
         return [positions[n.case_id] * experiment.repetitions + n.repetition - 1 for n in named]
 
-    def write(self, connection: Connection, experiment: Record, batch: Sequence[Prepared]) -> None:
+    def write(
+        self, connection: Connection, experiment: Record, batch: Sequence[Prepared]
+    ) -> list[pb.Run]:
+        """Return the runs that were stored."""
         slots = self.slots(connection, experiment, [each.run for each in batch])
         by_slot = dict(zip(slots, batch, strict=True))
         replaced = []
@@ -147,6 +158,7 @@ class RunWriter:
         own = [(run.run_id, run.run_id) for run, _ in written if run.run_id not in run.session_ids]
         if own:
             self.claim(connection, experiment.agent_id, experiment.id, own)
+        return [run for run, _ in written]
 
     def claim(
         self,
@@ -185,7 +197,7 @@ def _of_experiment(table: Table) -> ColumnElement[bool]:
 def _replaces(new: Prepared, old: Record) -> bool:
     if new.run.run_id == old.run_id:
         # A repeated call may arrive after the run has been scored.
-        return new.outcome is not None or old.outcome is None
+        return not old.deleted and (new.outcome is not None or old.outcome is None)
     if old.outcome not in (None, "incomplete"):
         raise Conflict(
             f'repetition {new.run.repetition} of "{new.run.case_id}" already has a verdict, '

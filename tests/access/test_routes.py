@@ -79,6 +79,9 @@ ROUTES = [
     Row("POST /api/agents/{agent}/tokens", WRITERS - {"service token"}),
     Row("GET /api/agents/{agent}/data-policy", MEMBERS),
     Row("PUT /api/agents/{agent}/redaction", WRITERS),
+    Row("PUT /api/agents/{agent}/retention", WRITERS),
+    Row("POST /api/agents/{agent}/end-users/delete", WRITERS, {"end_user": "shopper"}),
+    Row("DELETE /api/agents/{agent}/runs/{run_id}", WRITERS, status=404),
     Row("GET /api/tokens", MEMBERS, {"agent": "{agent}"}),
     Row("DELETE /api/tokens/{id}", USERS, status=404),
 

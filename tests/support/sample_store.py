@@ -84,6 +84,11 @@ def add_experiment(traced, dataset, runs):
         }
         run |= {"answer": text, "output": {"said": text}, "error": text, "session_ids": [session]}
         run |= {"traced": True, "spans": 4, "trajectory": traced.trajectory(session)}
+        digest = sha256(content := f"A file on {text}".encode())
+        api.request("PUT", f"/api/experiments/{id}/artifacts/{digest}", content=content)
+        file = {"path": f"{text}.txt", "size": len(content)}
+        run |= {"artifacts": [file | {"sha256": digest}]}
+        run |= {"workspace": {"files": [file], "problem": ""}}
         for passed in (True, case["id"] == "late"):
             ruling = {"passed": passed, "reason": f"It says {text}, so {passed}"}
             score = {"status": "scored", "score": float(passed), **ruling}
@@ -122,10 +127,12 @@ def fill(server):
             trace = add_app_run(traced, "chat/1 ü", "A-1", "shopper")
             first = add_experiment(traced, DATASET, [("r1", "A-2", "x"), ("r2", "A-3", "y")])
             second = add_experiment(traced, DATASET, [("r3", "A-4", "x"), ("r4", "A-5", "y")])
+            api.delete(f"/api/agents/{AGENT}/runs/r3")
             assert traced.post(b"not OTLP").status_code == 400
         busy = Traced(api, api.post("/api/agents", {"name": "busy"})["ref"])
         with busy.http:
             add_indexed_runs(server, busy)
+        api.put("/api/agents/deployed@dev/retention", {"days": 30})
         api.put(f"/api/agents/{AGENT}/redaction", {"keys": ["ssn"], "patterns": [r"\d{16}"]})
     return _routes(trace, first, second)
 
@@ -195,6 +202,9 @@ def _routes(trace, first, second):
         f"{agent}/verdicts/{sha256(b'r1')}",
         "/api/agents/busy/runs?q=question+17",
         "/api/agents/busy/usage",
+        f"/api/experiments/{first}/artifacts/{sha256(b'A file on A-2')}",
+        "/api/agents/deployed@dev/data-policy",
+        f"/api/experiments/{second}/runs/r3",
         chat,
         f"{chat}/trajectory",
         *[

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from evalkit.rpc.v1 import options_pb2 as evalkit_dot_rpc_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x65valkit/rpc/v1/care.proto\x12\x0e\x65valkit.rpc.v1\x1a\x1c\x65valkit/rpc/v1/options.proto\"k\n\nDataPolicy\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0c\n\x04keys\x18\x02 \x03(\t\x12\x10\n\x08patterns\x18\x03 \x03(\t\x12\x1b\n\x0eretention_days\x18\x04 \x01(\x05H\x00\x88\x01\x01\x42\x11\n\x0f_retention_days\"%\n\x14GetDataPolicyRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\"D\n\x13SetRedactionRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0c\n\x04keys\x18\x02 \x03(\t\x12\x10\n\x08patterns\x18\x03 \x03(\t2\x83\x02\n\x11\x44\x61taPolicyService\x12x\n\rGetDataPolicy\x12$.evalkit.rpc.v1.GetDataPolicyRequest\x1a\x1a.evalkit.rpc.v1.DataPolicy\"%\x8a\xb5\x18!\n\x1f/api/agents/{agent}/data-policy\x12t\n\x0cSetRedaction\x12#.evalkit.rpc.v1.SetRedactionRequest\x1a\x1a.evalkit.rpc.v1.DataPolicy\"#\x8a\xb5\x18\x1f\x1a\x1d/api/agents/{agent}/redactionb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x65valkit/rpc/v1/care.proto\x12\x0e\x65valkit.rpc.v1\x1a\x1c\x65valkit/rpc/v1/options.proto\"k\n\nDataPolicy\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0c\n\x04keys\x18\x02 \x03(\t\x12\x10\n\x08patterns\x18\x03 \x03(\t\x12\x1b\n\x0eretention_days\x18\x04 \x01(\x05H\x00\x88\x01\x01\x42\x11\n\x0f_retention_days\"%\n\x14GetDataPolicyRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\"D\n\x13SetRedactionRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0c\n\x04keys\x18\x02 \x03(\t\x12\x10\n\x08patterns\x18\x03 \x03(\t\"@\n\x13SetRetentionRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x11\n\x04\x64\x61ys\x18\x02 \x01(\x05H\x00\x88\x01\x01\x42\x07\n\x05_days\"1\n\x10\x44\x65leteRunRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0e\n\x06run_id\x18\x02 \x01(\t\"7\n\x14\x44\x65leteEndUserRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x10\n\x08\x65nd_user\x18\x02 \x01(\t\"M\n\x07\x44\x65leted\x12\x0c\n\x04runs\x18\x01 \x01(\x03\x12\r\n\x05spans\x18\x02 \x01(\x03\x12\x10\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\x03 \x01(\x03\x12\x13\n\x0blog_cleared\x18\x04 \x01(\x08\x32\xf9\x02\n\x11\x44\x61taPolicyService\x12x\n\rGetDataPolicy\x12$.evalkit.rpc.v1.GetDataPolicyRequest\x1a\x1a.evalkit.rpc.v1.DataPolicy\"%\x8a\xb5\x18!\n\x1f/api/agents/{agent}/data-policy\x12t\n\x0cSetRedaction\x12#.evalkit.rpc.v1.SetRedactionRequest\x1a\x1a.evalkit.rpc.v1.DataPolicy\"#\x8a\xb5\x18\x1f\x1a\x1d/api/agents/{agent}/redaction\x12t\n\x0cSetRetention\x12#.evalkit.rpc.v1.SetRetentionRequest\x1a\x1a.evalkit.rpc.v1.DataPolicy\"#\x8a\xb5\x18\x1f\x1a\x1d/api/agents/{agent}/retention2\xfd\x01\n\x0e\x45rasureService\x12o\n\tDeleteRun\x12 .evalkit.rpc.v1.DeleteRunRequest\x1a\x17.evalkit.rpc.v1.Deleted\"\'\x8a\xb5\x18#*!/api/agents/{agent}/runs/{run_id}\x12z\n\rDeleteEndUser\x12$.evalkit.rpc.v1.DeleteEndUserRequest\x1a\x17.evalkit.rpc.v1.Deleted\"*\x8a\xb5\x18&\x12$/api/agents/{agent}/end-users/deleteb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,12 +36,28 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DATAPOLICYSERVICE'].methods_by_name['GetDataPolicy']._serialized_options = b'\212\265\030!\n\037/api/agents/{agent}/data-policy'
   _globals['_DATAPOLICYSERVICE'].methods_by_name['SetRedaction']._loaded_options = None
   _globals['_DATAPOLICYSERVICE'].methods_by_name['SetRedaction']._serialized_options = b'\212\265\030\037\032\035/api/agents/{agent}/redaction'
+  _globals['_DATAPOLICYSERVICE'].methods_by_name['SetRetention']._loaded_options = None
+  _globals['_DATAPOLICYSERVICE'].methods_by_name['SetRetention']._serialized_options = b'\212\265\030\037\032\035/api/agents/{agent}/retention'
+  _globals['_ERASURESERVICE'].methods_by_name['DeleteRun']._loaded_options = None
+  _globals['_ERASURESERVICE'].methods_by_name['DeleteRun']._serialized_options = b'\212\265\030#*!/api/agents/{agent}/runs/{run_id}'
+  _globals['_ERASURESERVICE'].methods_by_name['DeleteEndUser']._loaded_options = None
+  _globals['_ERASURESERVICE'].methods_by_name['DeleteEndUser']._serialized_options = b'\212\265\030&\022$/api/agents/{agent}/end-users/delete'
   _globals['_DATAPOLICY']._serialized_start=75
   _globals['_DATAPOLICY']._serialized_end=182
   _globals['_GETDATAPOLICYREQUEST']._serialized_start=184
   _globals['_GETDATAPOLICYREQUEST']._serialized_end=221
   _globals['_SETREDACTIONREQUEST']._serialized_start=223
   _globals['_SETREDACTIONREQUEST']._serialized_end=291
-  _globals['_DATAPOLICYSERVICE']._serialized_start=294
-  _globals['_DATAPOLICYSERVICE']._serialized_end=553
+  _globals['_SETRETENTIONREQUEST']._serialized_start=293
+  _globals['_SETRETENTIONREQUEST']._serialized_end=357
+  _globals['_DELETERUNREQUEST']._serialized_start=359
+  _globals['_DELETERUNREQUEST']._serialized_end=408
+  _globals['_DELETEENDUSERREQUEST']._serialized_start=410
+  _globals['_DELETEENDUSERREQUEST']._serialized_end=465
+  _globals['_DELETED']._serialized_start=467
+  _globals['_DELETED']._serialized_end=544
+  _globals['_DATAPOLICYSERVICE']._serialized_start=547
+  _globals['_DATAPOLICYSERVICE']._serialized_end=924
+  _globals['_ERASURESERVICE']._serialized_start=927
+  _globals['_ERASURESERVICE']._serialized_end=1180
 # @@protoc_insertion_point(module_scope)

@@ -98,6 +98,14 @@ starts = Table(
     Column("resumed", Boolean, nullable=False),
 )
 
+# Runs whose data was deleted for good. Nothing is stored under their ids again.
+deleted_runs = Table(
+    "deleted_runs",
+    metadata,
+    Column("experiment_id", Text, ForeignKey("experiments.id"), primary_key=True),
+    Column("run_id", Text, primary_key=True),
+)
+
 earlier_scores = Table(
     "earlier_scores",
     metadata,

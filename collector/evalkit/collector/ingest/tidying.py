@@ -33,14 +33,14 @@ def untidy(chunks: list[Chunk], mapping: Mapping) -> list[Chunk]:
 def rewrite(store: Store, chunks: list[Chunk], mapping: Mapping) -> list[Chunk]:
     """New chunks with the same contents. The caller stores them and deletes the old."""
     store.load_bodies(chunks)
-    return [pack(part, mapping) for part in _bounded(unpack(chunks[0].trace_id, chunks))]
+    return [pack(part, mapping) for part in bounded(unpack(chunks[0].trace_id, chunks))]
 
 
 def _ids(chunk: Chunk) -> list[bytes]:
     return [*[facts.id for facts in chunk.digest.spans], *chunk.digest.awaited]
 
 
-def _bounded(contents: Contents) -> Iterator[Contents]:
+def bounded(contents: Contents) -> Iterator[Contents]:
     held = {span.otlp.span_id for span in contents.spans}
     logs: list[Log] = [log for log in contents.logs if log.otlp.span_id not in held]
     spans: list[Span] = []

@@ -6,6 +6,7 @@ import time
 
 from sqlalchemy import delete, func, or_, select, update
 
+from evalkit.collector.erasure.retention import Retention
 from evalkit.collector.ingest.assembler import Assembler, edition
 from evalkit.collector.ingest.indexer import Indexer
 from evalkit.collector.ingest.refusals import Refusals
@@ -39,6 +40,7 @@ class Upkeep:
         self._database = database
         self._assembler = assembler
         self._refusals = refusals
+        self._retention = Retention(database)
         self._indexer = Indexer(database)
         self._commits_seen, self._busy_at, self._next_compaction = 0, 0.0, 0.0
         self._stopping = threading.Event()
@@ -58,7 +60,7 @@ class Upkeep:
             try:
                 self._refusals.save()
                 pause = self._clear_backlog()
-                if self._reread() | self._compact() | self._indexer.step():
+                if self._retention.step() | self._reread() | self._compact() | self._indexer.step():
                     pause = 0
             except Unavailable:
                 pause = _IDLE_SECONDS

@@ -122,6 +122,15 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "deleted_runs",
+        sa.Column("experiment_id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["experiment_id"], ["experiments.id"], name=op.f("deleted_runs_experiment_id_fkey")
+        ),
+        sa.PrimaryKeyConstraint("experiment_id", "run_id", name=op.f("deleted_runs_pkey")),
+    )
+    op.create_table(
         "run_contents",
         sa.Column("experiment_id", sa.Text(), nullable=False),
         sa.Column("slot", sa.Integer(), nullable=False),
