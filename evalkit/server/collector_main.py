@@ -40,14 +40,20 @@ def main() -> None:
     settings = Settings(**json.loads(line))
     configure_logging(settings)
     with ExitStack() as stack:
-        database = Database.open(settings.database_url)
+        database = Database.open(settings.database_url, settings.blob_url)
         stack.callback(database.close)
         mappings, refusals = AgentMappings(), Refusals(database)
         assembler = Assembler(database, mappings)
         stack.callback(Upkeep(database, assembler, refusals).stop)
+        if settings.move_spans_after:
+            from evalkit.collector.payloads import Mover
+
+            stack.callback(Mover(database, settings.move_spans_after).stop)
         packers = Packers()
         stack.callback(packers.stop)
-        collector = CollectorService(database, mappings, assembler, refusals, packers)
+        collector = CollectorService(
+            database, mappings, assembler, refusals, packers, settings.agent_spans_per_second
+        )
         read_metrics: Callable[[], str] = str
         if settings.monitoring_port is not None:
             from evalkit.server.metrics import watch_collector

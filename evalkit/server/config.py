@@ -39,6 +39,7 @@ _FILE = _section(
     internal=_section(
         services_port=_VALUE, collector_port=_VALUE, services=_LIST, collectors=_LIST
     ),
+    ingest=_section(agent_spans_per_second=_VALUE, move_spans_after_seconds=_VALUE),
     monitoring=_section(host=_TEXT, port=_VALUE),
     log=_section(format=_TEXT, level=_TEXT),
     mcp=_section(oauth=_section(**dict.fromkeys(OAuthSettings.__annotations__, _LIST))),

@@ -21,7 +21,7 @@ _SECRET_SHAPES = (
 def configure_logging(settings: Settings) -> None:
     """A record's `fields`, given through `extra`, become keys of its JSON object."""
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(settings))
+    handler.setFormatter(Formatter(settings))
     # Libraries log whole URLs below this level.
     level = logging.getLevelName(settings.log_level.upper())
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING))
@@ -29,7 +29,7 @@ def configure_logging(settings: Settings) -> None:
     logging.captureWarnings(True)
 
 
-class _Formatter(logging.Formatter):
+class Formatter(logging.Formatter):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self._as_json = settings.log_format == "json"

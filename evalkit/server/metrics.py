@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +32,7 @@ _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
-def watch_requests(app: "ASGIApp") -> "ASGIApp":
+def watch_requests(app: "ASGIApp", routes: Sequence[Any]) -> "ASGIApp":
     """A request is named by its route, as its path and query may hold users' text or a secret."""
     labels = ("method", "route", "status")
     seconds = Histogram("evalkit_http_request_seconds", "HTTP requests.", labels, buckets=_SECONDS)
@@ -52,13 +52,19 @@ def watch_requests(app: "ASGIApp") -> "ASGIApp":
         finally:
             took = time.perf_counter() - start
             method = scope["method"] if scope["method"] in _METHODS else "other"
-            route = getattr(scope.get("route"), "path", "none")
+            route = next((r.path for r in routes if _served(r, scope)), "none")
             seconds.labels(method, route, status).observe(took)
             if not (route.startswith("/v1/") and status == 200):
                 fields = {"method": method, "route": route, "status": status}
                 log.info("request", extra={"fields": fields | {"ms": round(took * 1000, 1)}})
 
     return watched
+
+
+def _served(route: Any, scope: "Scope") -> bool:
+    """The router leaves the endpoint in the scope, and routes may share one."""
+    endpoint = getattr(route, "endpoint", None) or route.app
+    return endpoint is scope.get("endpoint") and bool(route.path_regex.match(scope["path"]))
 
 
 def watch_collector(collector: "CollectorService", database: "Database") -> Callable[[], str]:
@@ -98,4 +104,5 @@ def watch_collector(collector: "CollectorService", database: "Database") -> Call
         return generate_latest(registry).decode()
 
     collector.receive = timed  # type: ignore[method-assign]
+    collector.on_stored = count
     return read

@@ -103,7 +103,7 @@ class _Server:
         from evalkit.storage.database import Database
         from evalkit.storage.migrate import migrate
 
-        database = Database.open(self._settings.database_url)
+        database = Database.open(self._settings.database_url, self._settings.blob_url)
         self._stack.callback(database.close)
         with explained("the database", "EVALKIT_DATABASE_URL"):
             migrate(database)
@@ -134,7 +134,7 @@ class _Server:
         if settings.monitoring_port is not None or settings.log_level == "info":
             from evalkit.server.metrics import watch_requests
 
-            app = watch_requests(app)
+            app = watch_requests(app, api.routes)
         return HttpPort(app, GRACE_SECONDS, settings.cert_file, settings.key_file)
 
     def _start_monitoring(self, port: int) -> None:

@@ -43,6 +43,9 @@ class Settings:
     collector_port: int
     services: list[str]
     collectors: list[str]
+    agent_spans_per_second: float
+    move_spans_after: float
+    """In seconds. For this and the one before, 0 is off."""
     monitoring_host: str
     monitoring_port: int | None
     log_format: str
@@ -85,6 +88,8 @@ class Settings:
             collector_port=config.port("internal.collector_port", _COLLECTOR_PORT),
             services=_addresses(config, "internal.services", _SERVICES_PORT),
             collectors=_addresses(config, "internal.collectors", _COLLECTOR_PORT),
+            agent_spans_per_second=config.number("ingest.agent_spans_per_second", 0, most=10**9),
+            move_spans_after=_move_delay(config, database_url),
             monitoring_host=config.text("monitoring.host", "127.0.0.1"),
             monitoring_port=config.port("monitoring.port", 0) if monitored else None,
             log_format=config.choice("log.format", "text", "json"),
@@ -138,6 +143,8 @@ def _parts(config: Config) -> list[str]:
     if parts != [GATEWAY]:
         config.require("database_url", "parts that run apart must share a database")
         config.require("blob_url", "parts that run apart must share blob storage")
+    if SERVICES in parts and GATEWAY not in parts:
+        config.require("public_url", "services that run apart must be told the URL for their links")
     for part, key in ((SERVICES, "internal.services"), (COLLECTOR, "internal.collectors")):
         if GATEWAY in parts and part not in parts:
             config.require(key, f"this gateway must be told where to find the {part}")
@@ -178,6 +185,13 @@ def sqlite_url(data_dir: Path) -> str:
     if not path.exists():
         path.touch(mode=0o600)
     return "sqlite:///" + str(path).replace("%", "%25").replace("?", "%3F")
+
+
+def _move_delay(config: Config, database_url: str) -> float:
+    delay = config.number("ingest.move_spans_after_seconds", 0, most=3600)
+    if delay and database_url.startswith("sqlite"):
+        config.refuse("ingest.move_spans_after_seconds", "needs PostgreSQL as the database")
+    return delay
 
 
 def _public_url(config: Config) -> str:

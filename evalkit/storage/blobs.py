@@ -64,6 +64,12 @@ class Blobs:
         with suppress(NotFound), _faults(key):
             self._store.delete(key)
 
+    def parts(self, key: str, ranges: list[tuple[int, int]]) -> list[bytes]:
+        """Ranges that lie close together cost one request."""
+        starts, ends = zip(*ranges, strict=True)
+        with _faults(key):
+            return list(map(bytes, self._store.get_ranges(key, starts=starts, ends=ends)))
+
     def chunks(self, key: str) -> Iterator[bytes]:
         with _faults(key):
             for chunk in self._store.get(key).stream(min_chunk_size=CHUNK_BYTES):

@@ -91,19 +91,21 @@ class Database(ABC):
     """A fault that may pass, such as a full disk or a restart, is raised as `Unavailable`."""
 
     engine: Engine
+    blob_url: str
+    """Where the spans that were moved out of it are."""
     _driver_fault: type[Exception]
     _writer: AbstractContextManager[Any]
 
     @staticmethod
-    def open(url: str) -> "Database":
+    def open(url: str, blob_url: str = "") -> "Database":
         try:
             parsed = make_url(url)
         except (exc.ArgumentError, ValueError):
             parsed = URL.create("unknown")
         if parsed.get_backend_name() == "sqlite" and parsed.database:
-            return _SQLite(parsed)
+            return _SQLite(parsed, blob_url)
         if parsed.get_backend_name() in ("postgresql", "postgres"):
-            return _PostgreSQL(parsed)
+            return _PostgreSQL(parsed, blob_url)
         raise Invalid(
             "EVALKIT_DATABASE_URL must look like postgresql://user:password@host/database "
             "or sqlite:///path/to/file"
@@ -196,7 +198,8 @@ class Database(ABC):
 class _SQLite(Database):
     _driver_fault = sqlite3.OperationalError
 
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, blob_url: str) -> None:
+        self.blob_url = blob_url
         self.engine = create_engine(
             url, connect_args={"timeout": 30, "isolation_level": None}, **_POOL
         )
@@ -271,9 +274,10 @@ class _SQLite(Database):
 
 
 class _PostgreSQL(Database):
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, blob_url: str) -> None:
         import psycopg
 
+        self.blob_url = blob_url
         self._driver_fault = psycopg.OperationalError
         self._writer = nullcontext()
         self.engine = create_engine(

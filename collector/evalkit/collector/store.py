@@ -42,7 +42,7 @@ class _Statements:
         self.digests = where(
             select(chunk.id, chunk.trace_id, chunk.stamp, chunk.digest), chunks, "trace_id"
         )
-        bodies = select(chunk.id, chunk.trace_id, chunk.spans, chunk.logs)
+        bodies = select(chunk.id, chunk.trace_id, chunk.spans, chunk.logs, chunk.moved)
         self.bodies_of_traces = where(bodies, chunks, "trace_id")
         self.bodies = bodies.where(database.among(chunk.id, "keys"))
         self.delete_chunks = delete(chunks).where(database.among(chunk.id, "keys"))
@@ -92,12 +92,12 @@ class Store:
 
     def load_bodies(self, wanted: Iterable[Chunk]) -> None:
         by_id = {chunk.id: chunk for chunk in wanted if chunk.id is not None}
-        for chunk_id, _, spans, logs in self._rows(self._sql.bodies, by_id):
-            by_id[chunk_id].spans, by_id[chunk_id].logs = spans, logs
+        for row in self._bodies(self._sql.bodies, by_id):
+            by_id[row.id].spans, by_id[row.id].logs = row.spans, row.logs
 
     def contents(self, trace_ids: Collection[bytes]) -> Iterator[Contents]:
         stored: dict[bytes, list[Any]] = {}
-        for row in sorted(self._rows(self._sql.bodies_of_traces, trace_ids), key=lambda r: r.id):
+        for row in sorted(self._bodies(self._sql.bodies_of_traces, trace_ids), key=lambda r: r.id):
             stored.setdefault(row.trace_id, []).append(row)
         return (unpack(trace_id, rows) for trace_id, rows in stored.items())
 
@@ -154,6 +154,15 @@ class Store:
         """Those of the traces and sessions that are in the backlog."""
         by_bytes = {_as_bytes(key): key for key in keys}
         return {by_bytes[row.key] for row in self._rows(self._sql.deferred, by_bytes)}
+
+    def _bodies(self, statement: Executable, keys: Collection[Any]) -> list[Any]:
+        rows = self._rows(statement, keys)
+        if not (moved := [row for row in rows if row.moved]):
+            return rows
+        # Most servers move nothing, and never load the client for blobs in the collector.
+        from evalkit.collector.payloads import fetch
+
+        return [*(row for row in rows if not row.moved), *fetch(self._database, moved)]
 
     def _rows(self, statement: Executable, keys: Collection[Any]) -> list[Any]:
         return by_keys(self._connection, statement, self.agent_id, keys)

@@ -31,8 +31,21 @@ chunks = Table(
     # OTLP exports under zstd. As they come last, reading it leaves them alone.
     Column("spans", LargeBinary),
     Column("logs", LargeBinary),
+    # In their place once they are in a pack: where, under which key, and how long they are.
+    Column("moved", LargeBinary),
+    Column("moved_bytes", BigInteger),
     Index(None, "trace_id"),
     Index(None, "agent_id", "trace_id"),  # for going through an agent's history
+)
+
+# A blob with the spans of the chunks in a range of ids.
+packs = Table(
+    "packs",
+    metadata,
+    Column("name", LargeBinary, primary_key=True),
+    Column("first_id", Id, nullable=False),
+    Column("last_id", Id, nullable=False, index=True),
+    Column("emptied_at", Time),
 )
 
 # Each session's share of each trace.

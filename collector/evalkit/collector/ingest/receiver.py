@@ -10,6 +10,7 @@ from evalkit.collector.ingest.admission import Admission
 from evalkit.collector.ingest.assembler import Assembler
 from evalkit.collector.ingest.packers import Packers
 from evalkit.collector.ingest.packing import Job
+from evalkit.collector.ingest.rates import OverRate, Rates
 from evalkit.collector.ingest.refusals import NO_AGENT, Refusals
 from evalkit.collector.otlp.inflate import TOO_LARGE, inflate
 from evalkit.domain.errors import EvalkitError, Forbidden, Invalid, TooLarge
@@ -18,6 +19,8 @@ from evalkit.rpc.v1.options_pb2 import Empty
 from evalkit.services import access
 from evalkit.services.callers import identify
 from evalkit.storage.database import Database, Record
+
+_KNOWN_SENDERS = 10_000
 
 _BAD_SPANS = "a span needs a trace id of 16 bytes and a span id of 8, neither of them all zero"
 _BAD_LOGS = "evalkit keeps only log records that were written inside a span"
@@ -46,6 +49,7 @@ class CollectorService:
         assembler: Assembler,
         refusals: Refusals,
         packers: Packers,
+        spans_per_second: float,
     ) -> None:
         self._database = database
         self._mappings = mappings
@@ -53,6 +57,11 @@ class CollectorService:
         self._refusals = refusals
         self._packers = packers
         self._admission = Admission()
+        self._rates = Rates(spans_per_second) if spans_per_second else None
+        self._agent_of: dict[Sender, int] = {}
+        """Whose turn an export takes, which must be known before the database is asked."""
+        self.on_stored: Callable[[str, int, int], None] | None = None
+        """Is told the agent, the spans and the bytes of each export."""
 
     def check_ready(self, request: Empty) -> Empty:
         with self._database.read() as connection:
@@ -73,17 +82,20 @@ class CollectorService:
         """Return once the export is durable. The body is read only if the sender may export."""
         agent_id = NO_AGENT
         try:
-            with self._admission.turn():
+            with self._admission.turn(self._agent_of.get(sender, sender)):
                 with self._database.read() as connection:
                     agent = _destination(connection, sender)
                     mapping = self._mappings.get(connection, agent.id, agent.mapping_version)
-                agent_id = agent.id
+                if len(self._agent_of) > _KNOWN_SENDERS:
+                    self._agent_of.clear()
+                agent_id = self._agent_of[sender] = agent.id
                 if agent.archived_at is not None:
                     ref = access.ref_of(agent)
                     raise Forbidden(f"{ref} is archived; run `evalkit agents restore {ref}`")
-                with self._admission.upload(agent_id):
-                    body = read_body()
-                with self._admission.room_for(len(body)):
+                if self._rates:
+                    self._rates.check(access.ref_of(agent))
+                body = read_body()
+                with self._admission.room_for(size := len(body)):
                     packed = self._packers.pack(
                         Job(mapping.text, logs, json, agent.redaction), body
                     )
@@ -93,13 +105,24 @@ class CollectorService:
         except EvalkitError as error:
             # Every user sees refusals that have no agent, so those must name nothing.
             message = str(error) if agent_id else ""
-            self._refusals.note(agent_id, _CAUSES.get(error.status, "failed"), message)
+            cause = _CAUSES.get(error.status, "failed")
+            self._refusals.note(
+                agent_id, "over its rate" if type(error) is OverRate else cause, message
+            )
             raise
+        if self._rates or self.on_stored:
+            self._account(agent, sum(len(chunk.digest.spans) for chunk in packed.chunks), size)
         if not (rejected := packed.rejected):
             return pb.ExportResponse()
         cause, reason = ("logs outside a span", _BAD_LOGS) if logs else ("invalid ids", _BAD_SPANS)
         self._refusals.note(agent_id, cause, reason, rejected)
         return pb.ExportResponse(rejected=rejected, reason=reason)
+
+    def _account(self, agent: Record, spans: int, size: int) -> None:
+        if self._rates:
+            self._rates.charge(access.ref_of(agent), spans)
+        if self.on_stored:
+            self.on_stored(access.ref_of(agent), spans, size)
 
 
 def _destination(connection: Connection, sender: Sender) -> Record:

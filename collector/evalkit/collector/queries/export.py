@@ -25,7 +25,8 @@ _TRACE_ID_BYTES = 16
 _PAST_EVERY_SPAN = b"\xff" * 9
 
 _STORED_BYTES = func.sum(
-    func.coalesce(func.length(chunks.c.spans), 0) + func.coalesce(func.length(chunks.c.logs), 0)
+    func.coalesce(chunks.c.moved_bytes, func.length(chunks.c.spans), 0)
+    + func.coalesce(func.length(chunks.c.logs), 0)
 )
 
 

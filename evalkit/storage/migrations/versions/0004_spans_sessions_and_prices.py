@@ -27,6 +27,8 @@ def upgrade() -> None:
         sa.Column("digest", sa.LargeBinary(), nullable=False),
         sa.Column("spans", sa.LargeBinary(), nullable=True),
         sa.Column("logs", sa.LargeBinary(), nullable=True),
+        sa.Column("moved", sa.LargeBinary(), nullable=True),
+        sa.Column("moved_bytes", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("chunks_pkey")),
     )
     skip_compression(op.get_bind(), "chunks", "digest", "spans", "logs")
@@ -35,6 +37,16 @@ def upgrade() -> None:
         batch_op.create_index(
             batch_op.f("chunks_agent_id_trace_id_idx"), ["agent_id", "trace_id"], unique=False
         )
+
+    op.create_table(
+        "packs",
+        sa.Column("name", sa.LargeBinary(), nullable=False),
+        sa.Column("first_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("last_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("emptied_at", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("name", name=op.f("packs_pkey")),
+    )
+    op.create_index(op.f("packs_last_id_idx"), "packs", ["last_id"])
 
     op.create_table(
         "prices",
