@@ -5,7 +5,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import postgresql
+from tests.support import postgresql, seaweedfs
 from tests.support.cli import Cli
 from tests.support.server import Server, unique
 from tests.support.spans import Traced
@@ -22,17 +22,22 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 NO_POSTGRESQL = "PostgreSQL's programs (initdb, pg_ctl) are not installed"
+NO_S3 = "SeaweedFS's program (weed) is not installed"
 
 
 def pytest_configure():
     if os.environ.get("EVALKIT_TEST_POSTGRESQL") == "required" and not postgresql.programs():
         raise pytest.UsageError(f"{NO_POSTGRESQL}, and EVALKIT_TEST_POSTGRESQL requires them")
+    if os.environ.get("EVALKIT_TEST_S3") == "required" and not seaweedfs.program():
+        raise pytest.UsageError(f"{NO_S3}, and EVALKIT_TEST_S3 requires it")
 
 
 def pytest_terminal_summary(terminalreporter):
     if not postgresql.programs():
         message = f"Skipped the PostgreSQL half of the tests: {NO_POSTGRESQL}."
         terminalreporter.write_line(message, yellow=True, bold=True)
+    if not seaweedfs.program():
+        terminalreporter.write_line(f"Skipped the tests on S3: {NO_S3}.", yellow=True, bold=True)
     if not os.environ.get("EVALKIT_TEST_ATIF_PYTHON"):
         message = "To run the ATIF validator too, set EVALKIT_TEST_ATIF_PYTHON=$(.ci/atif-python)."
         terminalreporter.write_line(message, yellow=True)
@@ -43,6 +48,14 @@ def cluster():
     if not postgresql.programs():
         pytest.skip(NO_POSTGRESQL)
     with postgresql.running_cluster() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def s3():
+    if not seaweedfs.program():
+        pytest.skip(NO_S3)
+    with seaweedfs.running_s3() as running:
         yield running
 
 
