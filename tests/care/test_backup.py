@@ -36,7 +36,8 @@ def test_the_sample_store_has_rows_in_every_table_and_no_table_is_undeclared(sam
     with database_of(sample) as database, database.read() as connection:
         empty = {t.name for t in all_tables() if not connection.execute(select(t)).first()}
         held = set(inspect(connection).get_table_names())
-    assert empty <= PASSING
+    # Packs need S3, and tests/server/test_replicas.py restores some.
+    assert empty <= PASSING | {"packs"}
     assert held == {table.name for table in all_tables()} | {"alembic_version"}
 
 

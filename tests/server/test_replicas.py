@@ -219,6 +219,16 @@ def test_spans_move_to_s3_and_read_the_same(cluster, s3, tmp_path, monkeypatch):
         assert api.request("GET", route).content == fixture
         assert server.stop() == 0
 
+        monkeypatch.setenv("EVALKIT_DATABASE_URL", server.database_url)
+        Cli().text("admin", "backup", "all.backup", "--data-dir", server.data_dir)
+        for name in ("EVALKIT_DATABASE_URL", "EVALKIT_BLOB_URL"):
+            monkeypatch.delenv(name)
+        restored = Server(tmp_path / "restored")
+        Cli().text("admin", "restore", "all.backup", "--data-dir", restored.data_dir)
+        with restored, restored.login() as there:
+            trajectory = there.get(f"/api/agents/{traced.agent}/runs/whole/trajectory")
+        assert trajectory["steps"] == before["steps"]
+
         def packs():
             return [objects.get(o["path"]).bytes() for o in objects.list("spans").collect()]
 
