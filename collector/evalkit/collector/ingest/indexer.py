@@ -23,10 +23,12 @@ _LEFT_OUT = 50
 
 _ABANDONED_AFTER = 60 * SECOND
 _MIN_PAUSE = 1.0
-# The shares of the time that it takes: to look for work, and to work while exports arrive.
-_LOOKING, _UNDER_LOAD, _BESIDE_EXPORTS = 0.01, 0.02, 0.2
-_LOADED = 0.3
-"""The share of a core that the rest of the process uses."""
+_PAUSE_UNDER_LOAD = 10.0
+"""Seconds for which a burst of exports has the process to itself."""
+# The shares of the time that it takes to look for work, and to work beside a few exports.
+_LOOKING, _BESIDE_EXPORTS = 0.01, 0.2
+# The shares of a core that the rest of the process uses.
+_IDLE, _LOADED = 0.02, 0.2
 
 _SEGMENTS = (
     select(*segments.c["since", "until", "id", "runs"])
@@ -62,7 +64,7 @@ class Indexer:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._plans: Iterator[_Plan] = iter(())
-        self._due = 0.0
+        self._due = self._last_turn = 0.0
         self._clocks = _clocks()
 
     def step(self) -> bool:
@@ -70,8 +72,13 @@ class Indexer:
         began, others = clocks = _clocks()
         load = (others - self._clocks[1]) / max(began - self._clocks[0], 1e-3)
         self._clocks = clocks
+        if load < _LOADED:
+            self._last_turn = began
+        elif began < self._last_turn + _PAUSE_UNDER_LOAD:
+            return False
         if began < self._due:
             return False
+        self._last_turn = began
         if (plan := next(self._plans, None)) is None:
             self._plans = self._sweep()
             if (plan := next(self._plans, None)) is None:
@@ -79,11 +86,9 @@ class Indexer:
                 return False
         worked = time.thread_time()
         self._build(plan)
-        if load < _LOOKING:
-            return True
-        share = _UNDER_LOAD if load > _LOADED else _BESIDE_EXPORTS
-        self._due = began + (time.thread_time() - worked) / share
-        return False
+        if load > _IDLE:
+            self._due = began + (time.thread_time() - worked) / _BESIDE_EXPORTS
+        return load <= _IDLE
 
     def _sweep(self) -> Iterator[_Plan]:
         """One for each agent that needs any, so that they take turns."""
