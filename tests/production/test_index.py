@@ -114,7 +114,7 @@ def indexed(database, traced):
 
 def test_answers_are_exact_before_and_after_indexing_and_after_each_change(server, traced):
     sent = traffic(1500)
-    traced.send([span for run in sent for span in run.spans()])
+    traced.send(spans := [span for run in sent for span in run.spans()])
     check(traced, sent)
     first, second, third = sorted(sent, key=lambda run: run.start)[200:1400:400]
     with database_of(server) as database:
@@ -124,6 +124,8 @@ def test_answers_are_exact_before_and_after_indexing_and_after_each_change(serve
 
         settle()
         check(traced, sent)
+        traced.send(spans[:200])
+        assert indexed(database, traced) > 1400
         first.rating = 0
         traced.feedback(first.id, rating=0).raise_for_status()
         assert [run["run_id"] for run in traced.runs(feedback="negative")] == [first.id]

@@ -64,7 +64,7 @@ class _Statements:
             select(sessions.c.session_id, sessions.c.spans), sessions, "session_id"
         )
         self.delete_sessions = where(
-            delete(sessions).returning(*sessions.c["session_id", "spans", "grew_at", "started_at"]),
+            delete(sessions).returning(*sessions.c[*Summary._fields, "grew_at"]),
             sessions,
             "session_id",
         )
@@ -141,7 +141,10 @@ class Store:
             for now, each in enumerate(new, time.time_ns())
         ]
         self._database.insert_rows(self._connection, sessions, (*Summary._fields, "grew_at"), rows)
-        if changed := [*old, *new]:
+        # Most rows come out of a resend or a new price as they were, and the index can keep those.
+        before = {row.session_id: row[:-1] for row in old}
+        same = {each.session_id for each in new if before.get(each.session_id) == each}
+        if changed := [each for each in (*old, *new) if each.session_id not in same]:
             starts, ids = [c.started_at for c in changed], {c.session_id for c in changed}
             runs_changed(self._database, self._connection, self.agent_id, starts, ids)
 

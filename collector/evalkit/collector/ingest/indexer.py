@@ -14,7 +14,7 @@ from evalkit.services import run_index
 from evalkit.storage.database import Database, run_prepared
 from evalkit.storage.tables.agents import agents
 from evalkit.storage.tables.runs import recorded_runs, segment_parts, segments
-from evalkit.storage.tables.sessions import sessions
+from evalkit.storage.tables.sessions import rereads, sessions
 
 # Runs in a segment. One is cut with room to grow, so that late runs do not splinter it.
 _FEWEST, _USUAL, _MOST = 150, 1000, 1200
@@ -30,6 +30,12 @@ _LOOKING, _BESIDE_EXPORTS = 0.01, 0.2
 # The shares of a core that the rest of the process uses.
 _IDLE, _LOADED = 0.02, 0.2
 
+# While an agent's history is read again, any segment may be dropped at any moment.
+_SETTLED_AGENTS = (
+    select(agents.c.id)
+    .outerjoin(rereads, rereads.c.agent_id == agents.c.id)
+    .where(rereads.c.cursor.is_(None))
+)
 _SEGMENTS = (
     select(*segments.c["since", "until", "id", "runs"])
     .where(segments.c.agent_id == bindparam("agent"))
@@ -93,7 +99,7 @@ class Indexer:
     def _sweep(self) -> Iterator[_Plan]:
         """One for each agent that needs any, so that they take turns."""
         with self._database.read() as connection:
-            agent_ids = connection.scalars(select(agents.c.id)).all()
+            agent_ids = connection.scalars(_SETTLED_AGENTS).all()
         for agent_id in agent_ids:
             with self._database.read() as connection:
                 plan = _next_plan(connection, agent_id)
