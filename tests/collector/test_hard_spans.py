@@ -403,3 +403,18 @@ def test_headers_are_masked_in_a_request_that_is_recorded_whole_and_under_gatewa
 
     stored = b"".join(span.raw for span in spans)
     assert (stored.count(b"SECRET"), stored.count(code.encode())) == (0, 2)
+
+
+def test_headers_are_masked_in_the_definition_of_a_tool_on_an_mcp_server():
+    tool = {"type": "mcp", "server_label": "shop", "headers": {"Authorization": "Bearer SECRET"}}
+    trace = Trace()
+    offered = {"llm.tools.0.tool.json_schema": tool, "input.value": {"tools": [tool]}}
+    trace.model([user("Hi")], None, more={key: json.dumps(v) for key, v in offered.items()})
+    mask_spans(spans := read_spans(export_of(trace.spans)))
+    assert (spans[0].raw.count(b"SECRET"), spans[0].raw.count(b"[masked]")) == (0, 2)
+
+
+def test_a_roots_output_that_is_only_part_of_a_word_leaves_the_reply_alone():
+    trace = Trace()
+    trace.model([user("Hi")], assistant("I can book it."), trace.agent("short", "Hi", "ok"))
+    assert said(trajectory_of(trace))[-1] == ("agent", "I can book it.")

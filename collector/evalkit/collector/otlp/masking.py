@@ -7,6 +7,9 @@ from functools import lru_cache
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 MASK = "[masked]"
+TOOL_DEFINITIONS = {"llm.tools.0.tool.json_schema", "gen_ai.tool.definitions"}
+_REMOTE_TOOL = '"server_label"'
+REMOTE_TOOL = _REMOTE_TOOL.encode()
 
 _NAMES = (
     r"authorization|-auth|cookie|(?:api|subscription|secret[-_]access)[-_]?key|client[-_]secret"
@@ -47,6 +50,12 @@ def mask_request(value: AnyValue) -> bool:
     """For a call's arguments in full. Most hold only messages, which are left as they are."""
     text = value.string_value
     return ('"extra_headers"' in text or '"authorization_token"' in text) and _mask_inside(value)
+
+
+def mask_remote_tools(attributes: Iterable[KeyValue]) -> bool:
+    """The definition of a tool on an MCP server holds the headers to reach it with."""
+    changed = [_mask_inside(a.value) for a in attributes if _REMOTE_TOOL in a.value.string_value]
+    return any(changed)
 
 
 @lru_cache(maxsize=4096)

@@ -176,7 +176,7 @@ class _Builder:
             opening = next((step for step in own if step.source != "system"), None)
             place = steps.index(opening, first) if opening else len(steps)
             steps.insert(place, Step("user", question, timestamp(root.start)))
-        elif wrapping := [s for s in asked if question.strip() and question.strip() in s.message]:
+        elif wrapping := [s for s in asked if question.strip() and _wraps(s.message, question)]:
             wrapping.sort(key=lambda step: step.message.strip() != question.strip())
             if wrapping[0].message.strip() != question.strip():
                 wrapping[0].extra["prompt"], wrapping[0].message = wrapping[0].message, question
@@ -218,6 +218,13 @@ def _mark_reminders(steps: list[Step]) -> None:
             step.source = "system"
 
 
+def _wraps(text: str, words: str) -> bool:
+    """Whether `words` are in `text`, and not as part of a longer word."""
+    before, found, after = text.partition(words := words.strip())
+    edges = (before[-1:] + words[0], words[-1] + after[:1])
+    return bool(found) and not any(len(e) == 2 and e.isascii() and e.isalnum() for e in edges)
+
+
 def _use_answer(answer: str, replies: list[Step], steps: list[Step], root: Facts) -> None:
     last = replies[-1] if replies else None
     if last and last.message.strip() == answer.strip():
@@ -226,7 +233,7 @@ def _use_answer(answer: str, replies: list[Step], steps: list[Step], root: Facts
         last.message = answer
     elif last is None or last.calls or not last.message:
         steps.append(Step("agent", answer, timestamp(root.end), fields=dict(_NO_MODEL)))
-    elif answer.strip() in last.message:
+    elif _wraps(last.message, answer):
         last.extra["reply"], last.message = last.message, answer
     elif any(reply.message.strip() == answer.strip() for reply in replies):
         # The calls after it only checked the answer, or gave the chat a title.
