@@ -5,7 +5,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import postgresql, seaweedfs
+from tests.support import browser, postgresql, seaweedfs
 from tests.support.cli import Cli
 from tests.support.server import Server, unique
 from tests.support.spans import Traced
@@ -30,6 +30,8 @@ def pytest_configure():
         raise pytest.UsageError(f"{NO_POSTGRESQL}, and EVALKIT_TEST_POSTGRESQL requires them")
     if os.environ.get("EVALKIT_TEST_S3") == "required" and not seaweedfs.program():
         raise pytest.UsageError(f"{NO_S3}, and EVALKIT_TEST_S3 requires it")
+    if os.environ.get("EVALKIT_TEST_BROWSER") == "required" and not browser.program():
+        raise pytest.UsageError(f"{browser.NO_BROWSER}, and EVALKIT_TEST_BROWSER requires it")
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -38,6 +40,9 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.write_line(message, yellow=True, bold=True)
     if not seaweedfs.program():
         terminalreporter.write_line(f"Skipped the tests on S3: {NO_S3}.", yellow=True, bold=True)
+    if not browser.program():
+        message = f"Skipped the web UI's browser tests: {browser.NO_BROWSER}."
+        terminalreporter.write_line(message, yellow=True, bold=True)
     if not os.environ.get("EVALKIT_TEST_ATIF_PYTHON"):
         message = "To run the ATIF validator too, set EVALKIT_TEST_ATIF_PYTHON=$(.ci/atif-python)."
         terminalreporter.write_line(message, yellow=True)

@@ -15,7 +15,7 @@ def experiment_url(api: Api, experiment_id: str) -> str:
 
 
 def run_url(api: Api, agent: str, run_id: str) -> str:
-    return api.url + path("/agents/{}/runs/{}", agent, run_id)
+    return api.url + pages.run(agent, run_id)
 
 
 def read_scorecard(api: Api, experiment_id: str) -> Json:

@@ -49,7 +49,7 @@ def causes_text(groups: Sequence[Json]) -> str:
 
 def status_text(card: Json) -> str:
     """The lines that say where an experiment stands."""
-    return "\n".join([_title(card), *_aligned(_standing(card)), *_warnings(card)])
+    return "\n".join([_title(card), *_aligned(_standing(card)), *warnings(card)])
 
 
 def scorecard_text(card: Json) -> str:
@@ -59,7 +59,7 @@ def scorecard_text(card: Json) -> str:
         "\n".join(_problems(card)),
         *(table(*each) for each in _tables(card)),
         "\n".join(_aligned(_standing(card) | _details(card))),
-        "\n".join([*_warnings(card), card["url"]]),
+        "\n".join([*warnings(card), card["url"]]),
     ]
     return printable("\n\n".join(filter(None, parts)))
 
@@ -67,7 +67,7 @@ def scorecard_text(card: Json) -> str:
 def scorecard_html(card: Json) -> str:
     """For notebooks."""
     facts = [(name, value) for name, value in (_standing(card) | _details(card)).items() if value]
-    notes = "\n".join([causes_text(card["failure_groups"]), *_problems(card), *_warnings(card)])
+    notes = "\n".join([causes_text(card["failure_groups"]), *_problems(card), *warnings(card)])
     return "".join(
         [
             f'<p><a href="{html.escape(card["url"])}">{html.escape(_title(card))}</a></p>',
@@ -177,7 +177,7 @@ def _problems(card: Json) -> Iterator[str]:
         yield f"and {total - _SHOWN_PROBLEMS:,} more: `evalkit collect {card['experiment_id']}`"
 
 
-def _warnings(card: Json) -> Iterator[str]:
+def warnings(card: Json) -> Iterator[str]:
     id, setup = card["experiment_id"], card["setup"]
     if card["status"] == "running":
         return

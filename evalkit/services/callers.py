@@ -5,7 +5,7 @@ import secrets
 import time
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, insert, or_, select
+from sqlalchemy import Connection, bindparam, delete, insert, or_, select
 
 from evalkit.domain.errors import Forbidden, Unauthenticated
 from evalkit.rpc.v1.options_pb2 import ACCESS_ADMIN, ACCESS_EXPORT
@@ -62,6 +62,10 @@ def mint(
         **columns,
     )
     return token, connection.execute(statement.returning(tokens)).one()
+
+
+def end_login(connection: Connection, token: str) -> None:
+    connection.execute(delete(tokens).filter_by(hash=_hash(token), agent_id=None))
 
 
 def identify(connection: Connection, token: str) -> Caller:

@@ -1,6 +1,5 @@
 """One case with its history, and its comments."""
 
-import difflib
 import time
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
@@ -8,12 +7,13 @@ from typing import TypeVar
 
 from sqlalchemy import Connection, Table, insert, select, update
 
-from evalkit.domain import jsontext, review, yamltext
-from evalkit.domain.cases import filled
+from evalkit.domain import jsontext, review
+from evalkit.domain.case_diffs import content_diff
 from evalkit.domain.errors import Forbidden, Invalid, NotFound
 from evalkit.rpc.v1 import review_pb2 as pb
 from evalkit.services import access, case_writes, cases
 from evalkit.services.callers import Caller
+from evalkit.services.case_results import past_results
 from evalkit.services.datasets import CHANGELOG, listed_cases, summary
 from evalkit.services.review import find_reviewed
 from evalkit.storage.database import Database, Record
@@ -50,6 +50,14 @@ class CaseService:
             approved = next(row for row in reversed(versions) if row.hash == approvals[-1])
             page.approved_version, page.diff = approved.number, _diff(approved, versions[-1])
         return page
+
+    def list_case_results(
+        self, request: pb.GetCaseRequest, caller: Caller
+    ) -> pb.ListCaseResultsResponse:
+        with self._database.snapshot() as connection:
+            dataset = cases.find_dataset(connection, caller, request.dataset)
+            found = past_results(connection, caller, dataset.base_id or dataset.id, request.case_id)
+        return pb.ListCaseResultsResponse(experiments=found)
 
     def add_comment(self, request: pb.AddCommentRequest, caller: Caller) -> pb.Comment:
         if not request.text.strip():
@@ -148,9 +156,5 @@ def _overlays(connection: Connection, dataset: Record, case_id: str) -> Iterator
 def _diff(approved: Record, latest: Record) -> str:
     if approved.hash == latest.hash:
         return ""
-    old, new = (
-        yamltext.dumps(filled(jsontext.loads(row.content))).splitlines(keepends=True)
-        for row in (approved, latest)
-    )
     names = f"version {approved.number} (approved)", f"version {latest.number}"
-    return "".join(difflib.unified_diff(old, new, *names))
+    return content_diff(jsontext.loads(approved.content), jsontext.loads(latest.content), *names)

@@ -16,7 +16,7 @@ from evalkit.domain.times import SECOND
 from evalkit.rpc.v1 import identity_pb2 as pb
 from evalkit.rpc.v1.options_pb2 import Empty
 from evalkit.services import throttle
-from evalkit.services.callers import Caller, mint
+from evalkit.services.callers import Caller, end_login, mint
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.identity import tokens, users, workspaces
 
@@ -60,6 +60,11 @@ class IdentityService:
                     f"`evalkit users create {name}`"
                 )
             return _new_login(connection, user.id, _LENT_LIFETIME)
+
+    def logout(self, request: pb.LogoutRequest) -> Empty:
+        with self._database.write() as connection:
+            end_login(connection, request.token)
+        return Empty()
 
     def whoami(self, request: Empty, caller: Caller) -> pb.WhoamiResponse:
         return pb.WhoamiResponse(

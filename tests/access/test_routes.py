@@ -98,6 +98,7 @@ ROUTES = [
     Row("GET /api/datasets/{dataset}/versions", USERS),
     Row("GET /api/datasets/{dataset}/cases", USERS),
     Row("GET /api/datasets/{dataset}/cases/{case_id}", USERS),
+    Row("GET /api/datasets/{dataset}/cases/{case_id}/results", USERS),
     Row("POST /api/lint", USERS, IN_WORKSPACE),
     Row("POST /api/sync", WRITERS, IN_WORKSPACE | {"datasets": [{"name": "{new}"}]}),
     Row("GET /api/fixtures/sha256/{sha256}", USERS),

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from evalkit.rpc.v1 import options_pb2 as evalkit_dot_rpc_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x65valkit/rpc/v1/identity.proto\x12\x0e\x65valkit.rpc.v1\x1a\x1c\x65valkit/rpc/v1/options.proto\"2\n\x0cLoginRequest\x12\x10\n\x08username\x18\x01 \x01(\t\x12\x10\n\x08password\x18\x02 \x01(\t\"$\n\x10LendLoginRequest\x12\x10\n\x08username\x18\x01 \x01(\t\"8\n\rLoginResponse\x12\r\n\x05token\x18\x01 \x01(\t\x12\x18\n\nexpires_at\x18\x02 \x01(\x03\x42\x04\x88\xb5\x18\x02\"_\n\x0eWhoamiResponse\x12\x10\n\x08username\x18\x01 \x01(\t\x12\r\n\x05\x61\x64min\x18\x02 \x01(\x08\x12\x1d\n\nexpires_at\x18\x03 \x01(\x03\x42\x04\x88\xb5\x18\x02H\x00\x88\x01\x01\x42\r\n\x0b_expires_at2\x95\x02\n\x0fIdentityService\x12Z\n\x05Login\x12\x1c.evalkit.rpc.v1.LoginRequest\x1a\x1d.evalkit.rpc.v1.LoginResponse\"\x14\x8a\xb5\x18\x0c\x12\n/api/login\x90\xb5\x18\x01\x12R\n\x06Whoami\x12\x15.evalkit.rpc.v1.Empty\x1a\x1e.evalkit.rpc.v1.WhoamiResponse\"\x11\x8a\xb5\x18\r\n\x0b/api/whoami\x12R\n\tLendLogin\x12 .evalkit.rpc.v1.LendLoginRequest\x1a\x1d.evalkit.rpc.v1.LoginResponse\"\x04\x90\xb5\x18\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x65valkit/rpc/v1/identity.proto\x12\x0e\x65valkit.rpc.v1\x1a\x1c\x65valkit/rpc/v1/options.proto\"2\n\x0cLoginRequest\x12\x10\n\x08username\x18\x01 \x01(\t\x12\x10\n\x08password\x18\x02 \x01(\t\"$\n\x10LendLoginRequest\x12\x10\n\x08username\x18\x01 \x01(\t\"8\n\rLoginResponse\x12\r\n\x05token\x18\x01 \x01(\t\x12\x18\n\nexpires_at\x18\x02 \x01(\x03\x42\x04\x88\xb5\x18\x02\"_\n\x0eWhoamiResponse\x12\x10\n\x08username\x18\x01 \x01(\t\x12\r\n\x05\x61\x64min\x18\x02 \x01(\x08\x12\x1d\n\nexpires_at\x18\x03 \x01(\x03\x42\x04\x88\xb5\x18\x02H\x00\x88\x01\x01\x42\r\n\x0b_expires_at\"\x1e\n\rLogoutRequest\x12\r\n\x05token\x18\x01 \x01(\t2\xdb\x02\n\x0fIdentityService\x12Z\n\x05Login\x12\x1c.evalkit.rpc.v1.LoginRequest\x1a\x1d.evalkit.rpc.v1.LoginResponse\"\x14\x8a\xb5\x18\x0c\x12\n/api/login\x90\xb5\x18\x01\x12\x44\n\x06Logout\x12\x1d.evalkit.rpc.v1.LogoutRequest\x1a\x15.evalkit.rpc.v1.Empty\"\x04\x90\xb5\x18\x01\x12R\n\x06Whoami\x12\x15.evalkit.rpc.v1.Empty\x1a\x1e.evalkit.rpc.v1.WhoamiResponse\"\x11\x8a\xb5\x18\r\n\x0b/api/whoami\x12R\n\tLendLogin\x12 .evalkit.rpc.v1.LendLoginRequest\x1a\x1d.evalkit.rpc.v1.LoginResponse\"\x04\x90\xb5\x18\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,6 +38,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WHOAMIRESPONSE'].fields_by_name['expires_at']._serialized_options = b'\210\265\030\002'
   _globals['_IDENTITYSERVICE'].methods_by_name['Login']._loaded_options = None
   _globals['_IDENTITYSERVICE'].methods_by_name['Login']._serialized_options = b'\212\265\030\014\022\n/api/login\220\265\030\001'
+  _globals['_IDENTITYSERVICE'].methods_by_name['Logout']._loaded_options = None
+  _globals['_IDENTITYSERVICE'].methods_by_name['Logout']._serialized_options = b'\220\265\030\001'
   _globals['_IDENTITYSERVICE'].methods_by_name['Whoami']._loaded_options = None
   _globals['_IDENTITYSERVICE'].methods_by_name['Whoami']._serialized_options = b'\212\265\030\r\n\013/api/whoami'
   _globals['_IDENTITYSERVICE'].methods_by_name['LendLogin']._loaded_options = None
@@ -50,6 +52,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LOGINRESPONSE']._serialized_end=225
   _globals['_WHOAMIRESPONSE']._serialized_start=227
   _globals['_WHOAMIRESPONSE']._serialized_end=322
-  _globals['_IDENTITYSERVICE']._serialized_start=325
-  _globals['_IDENTITYSERVICE']._serialized_end=602
+  _globals['_LOGOUTREQUEST']._serialized_start=324
+  _globals['_LOGOUTREQUEST']._serialized_end=354
+  _globals['_IDENTITYSERVICE']._serialized_start=357
+  _globals['_IDENTITYSERVICE']._serialized_end=704
 # @@protoc_insertion_point(module_scope)

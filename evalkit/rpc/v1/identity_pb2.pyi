@@ -36,3 +36,9 @@ class WhoamiResponse(_message.Message):
     admin: bool
     expires_at: int
     def __init__(self, username: _Optional[str] = ..., admin: bool = ..., expires_at: _Optional[int] = ...) -> None: ...
+
+class LogoutRequest(_message.Message):
+    __slots__ = ("token",)
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    def __init__(self, token: _Optional[str] = ...) -> None: ...

@@ -193,3 +193,33 @@ class ResolveCommentRequest(_message.Message):
     case_id: str
     id: int
     def __init__(self, dataset: _Optional[str] = ..., case_id: _Optional[str] = ..., id: _Optional[int] = ...) -> None: ...
+
+class CaseRun(_message.Message):
+    __slots__ = ("repetition", "run_id", "outcome")
+    REPETITION_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    repetition: int
+    run_id: str
+    outcome: str
+    def __init__(self, repetition: _Optional[int] = ..., run_id: _Optional[str] = ..., outcome: _Optional[str] = ...) -> None: ...
+
+class CaseResults(_message.Message):
+    __slots__ = ("experiment_id", "agent", "created_at", "version", "runs")
+    EXPERIMENT_ID_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    CREATED_AT_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    experiment_id: str
+    agent: str
+    created_at: int
+    version: int
+    runs: _containers.RepeatedCompositeFieldContainer[CaseRun]
+    def __init__(self, experiment_id: _Optional[str] = ..., agent: _Optional[str] = ..., created_at: _Optional[int] = ..., version: _Optional[int] = ..., runs: _Optional[_Iterable[_Union[CaseRun, _Mapping]]] = ...) -> None: ...
+
+class ListCaseResultsResponse(_message.Message):
+    __slots__ = ("experiments",)
+    EXPERIMENTS_FIELD_NUMBER: _ClassVar[int]
+    experiments: _containers.RepeatedCompositeFieldContainer[CaseResults]
+    def __init__(self, experiments: _Optional[_Iterable[_Union[CaseResults, _Mapping]]] = ...) -> None: ...

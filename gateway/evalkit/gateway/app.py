@@ -66,7 +66,15 @@ def create_app(
     for route in api_routes():
         queues = route.method.containing_service.name == "ServerRunService"
         app.add_route(route.path, then_wake(route.serve) if queues else route.serve, [route.verb])
+    app.router.default = _web_ui
     return app
+
+
+async def _web_ui(scope: Scope, receive: Receive, send: Send) -> None:
+    # Loaded by the first visit, so that the server starts without it.
+    from evalkit.gateway.web import site
+
+    await site.serve(scope, receive, send)
 
 
 class _MatchEncodedPath:

@@ -1,0 +1,98 @@
+import re
+import time
+
+import pytest
+
+from evalkit.client import pages
+from evalkit.client.manual import manual_pages
+from evalkit.gateway.web import formats
+from evalkit.gateway.web.conversation import lay_out
+from tests.support.experiments import one_database
+from tests.support.online import Watched, chat
+from tests.support.recordings import RECORDINGS
+from tests.support.server import eventually
+
+
+@one_database
+def test_the_docs_are_filled_in(server, visit):
+    served = {}
+    for name in manual_pages():
+        url = f"/docs/{name.removesuffix('.md')}"
+        served[url] = visit(url, None).text.partition("<article")[2]
+        assert "<h1" in served[url]
+        assert not re.search(r"\{\{(origin|version|wheel_url)\}\}", served[url]), name
+    assert f"evalkit login --url {server.url}" in served["/docs/sdk"]
+    assert server.admin.get("/api/cli")["wheel_url"] in served["/docs/install"]
+
+
+@one_database
+def test_a_run_of_each_framework_opens_with_its_answer(api, traced, visit):
+    for recording in {each.prefix: each for each in RECORDINGS}.values():
+        for body, route, content_type in recording.requests():
+            traced.post(body, route, content_type=content_type)
+    for run in eventually(lambda: traced.runs(limit=1000)):
+        url = pages.run(traced.agent, run["run_id"])
+        assert visit(f"{url}/spans", api.login.token).text.count("<summary>") == run["spans"]
+        shown = visit(url, api.login.token).raise_for_status().text
+        assert all(word in shown for word in re.findall(r"\w+", run["answer"])), run["run_id"]
+
+
+@one_database
+def test_feedback_and_online_scores_show_on_the_run_and_in_the_charts(api, agent, visit):
+    watched = Watched(api, agent)
+    watched.set("manners", {"contains": "please"})
+    watched.send(chat("rude", start=time.time_ns()))
+    watched.scored("rude", "manners")
+    api.post(
+        "/api/feedback", {"agent": agent, "session_id": "rude", "rating": 0, "comment": "Curt"}
+    )
+    shown = visit(pages.run(agent, "rude"), api.login.token).text
+    assert all(words in shown for words in ("Online: manners", "please", "Disliked", "Curt"))
+    charts = visit(f"/agents/{agent}/charts", api.login.token).text
+    assert "Online, manners: contains passed by day: 0% over all" in charts
+    watched.close()
+
+
+@one_database
+def test_a_bad_address_gets_a_page_that_says_why(shop, api, visit):
+    runs = pages.runs(shop.agent)
+    for url, status, words in (
+        (f"{runs}?offset=-1", 400, "expected a whole number"),
+        (f"{runs}?since=whenever", 400, "expected a date"),
+        (f"{runs}/never", 404, "never"),
+        (f"/compare?id={shop.new}", 400, "takes two experiments, not 1"),
+        ("/docs/..%2Farchitecture", 404, "The docs have no page"),
+        ("/nowhere", 404, "There is no page at this address"),
+    ):
+        reply = visit(url, api.login.token, accept="text/html")
+        assert (reply.status_code, words in reply.text) == (status, True), reply.text
+
+
+def test_the_first_steps_of_a_run_count_those_of_its_sub_agents():
+    def trajectory(id, length, **more):
+        steps = [{"step_id": n + 1, "source": "agent", "message": ""} for n in range(length)]
+        return {"trajectory_id": id, "agent": {"name": id}, "steps": steps, **more}
+
+    whole = trajectory("main", 3, subagent_trajectories=[trajectory("a", 9), trajectory("b", 1)])
+    result = {"content": "", "subagent_trajectory_ref": [{"trajectory_id": "a"}]}
+    whole["steps"][0]["observation"] = {"results": [result]}
+    first = lay_out(whole, budget=5)
+    [called] = first.steps[0].calls[0].subagents
+    assert (first.end, called.end, first.uncalled) == (1, 4, [])
+    assert [step.id for step in lay_out(whole, "a", 4).steps] == [5, 6, 7, 8, 9]
+    assert [each.name for each in lay_out(whole, start=1).uncalled] == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("show", "value", "text"),
+    [
+        (formats.percent, 0.99999, "99.9%"),
+        (formats.percent, 0.00001, "0.1%"),
+        (formats.percent, 1, "100%"),
+        (formats.dollars, 0.00002, "<$0.0001"),
+        (formats.dollars, None, "\N{EN DASH}"),
+        (formats.pretty, '{"id":18446744073709551617}', '{\n  "id": 18446744073709551617\n}'),
+    ],
+)
+def test_rounding_never_misleads(show, value, text):
+    assert show(value) == text
