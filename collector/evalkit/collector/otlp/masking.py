@@ -7,9 +7,8 @@ from functools import lru_cache
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 MASK = "[masked]"
-TOOL_DEFINITIONS = {"llm.tools.0.tool.json_schema", "gen_ai.tool.definitions"}
-_REMOTE_TOOL = '"server_label"'
-REMOTE_TOOL = _REMOTE_TOOL.encode()
+TOOL_DEFINITIONS = (".tool.json_schema", "gen_ai.tool.definitions")
+REMOTE_TOOL = '"server_label"'
 
 _NAMES = (
     r"authorization|-auth|cookie|(?:api|subscription|secret[-_]access)[-_]?key|client[-_]secret"
@@ -54,7 +53,7 @@ def mask_request(value: AnyValue) -> bool:
 
 def mask_remote_tools(attributes: Iterable[KeyValue]) -> bool:
     """The definition of a tool on an MCP server holds the headers to reach it with."""
-    changed = [_mask_inside(a.value) for a in attributes if _REMOTE_TOOL in a.value.string_value]
+    changed = [_mask_inside(a.value) for a in attributes if REMOTE_TOOL in a.value.string_value]
     return any(changed)
 
 

@@ -59,7 +59,7 @@ class Shape:
         self.sensitive = [
             i for i, key in enumerate(keys) if masking.may_hold_credentials(key[-40:])
         ]
-        self.offers_tools = not masking.TOOL_DEFINITIONS.isdisjoint(self.places)
+        self.tools = [i for i, key in enumerate(keys) if key.endswith(masking.TOOL_DEFINITIONS)]
         self.plans: dict[object, Any] = {}
         """What each mapping has worked out for this shape."""
 
@@ -178,8 +178,10 @@ def mask_spans(spans: list[Span]) -> None:
         changed = False
         for place in span.shape.sensitive:
             changed |= masking.mask_attribute(span.attributes[place])
-        if span.shape.offers_tools and masking.REMOTE_TOOL in span.raw:
-            changed |= masking.mask_remote_tools(span.attributes)
+        for place in span.shape.tools:
+            if masking.REMOTE_TOOL in span.attributes[place].value.string_value:
+                changed |= masking.mask_remote_tools(span.attributes)
+                break
         if span.shape.has_events:
             for event in span.otlp.events:
                 changed |= masking.mask_attributes(event.attributes)
