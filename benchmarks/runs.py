@@ -16,6 +16,7 @@ from pathlib import Path
 from sqlalchemy import func, select
 
 from benchmarks.ingest import disk_bytes, new_agent, over_grpc, send_all, timed
+from evalkit.client.own_runs import AgentRuns
 from evalkit.client.pulling import list_ids, pull_runs
 from evalkit.domain.scores import verdict
 from evalkit.domain.times import DAY, to_iso
@@ -128,7 +129,8 @@ def report(traced, traffic, folder):
     for by in ("day", "user", "tool", "model"):
         row(f"30 days of usage by {by}", lambda by=by: traced.usage(by=by, since=since))
     count = min(traffic.runs, 5000)
-    seconds = timed(lambda: pull_runs(api, agent, list_ids(api, agent, {}, count), folder))
+    runs = AgentRuns(api, agent)
+    seconds = timed(lambda: pull_runs(api, agent, list_ids(runs, {}, count), folder, runs))
     print(f"runs pull: {count / seconds:,.0f} runs/s")
 
 

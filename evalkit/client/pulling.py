@@ -11,6 +11,7 @@ from typing import NamedTuple
 from evalkit.client import pages
 from evalkit.client.api import Api
 from evalkit.client.files import pretty_json, replacing
+from evalkit.client.own_runs import AgentRuns
 from evalkit.client.routes import path
 from evalkit.domain import jsontext
 from evalkit.domain.errors import Invalid
@@ -45,12 +46,12 @@ def run_folder(folder: Path, run_id: str) -> Path:
 
 
 def list_ids(
-    api: Api, agent: str, filters: Json, limit: int | None = None, offset: int = 0
+    runs: AgentRuns, filters: Json, limit: int | None = None, offset: int = 0
 ) -> list[str]:
     ids: dict[str, None] = {}
     while True:
         size = min(limit - len(ids) + (_OVERLAP if ids else 0), _PAGE) if limit else _PAGE
-        page = api.get(path("/api/agents/{}/runs", agent), **filters, limit=size, offset=offset)
+        page = runs.page(**filters, limit=size, offset=offset)
         ids |= dict.fromkeys(run["run_id"] for run in page["runs"])
         if page["next_offset"] is None or (limit and len(ids) >= limit):
             return list(ids)[:limit]
@@ -62,6 +63,7 @@ def pull_runs(
     agent: str,
     ids: Sequence[str],
     folder: Path,
+    runs: AgentRuns,
     advance: Callable[[int], None] = lambda _: None,
 ) -> Pulled:
     """`agent` is `name@workspace`. A run is fetched unless the folder has it as it is now."""
@@ -72,7 +74,7 @@ def pull_runs(
     pool = ThreadPoolExecutor(2)
     try:
         with replacing(folder / INDEX) as index:
-            for lines, fetched in pool.map(partial(_pull_batch, api, agent, folder), batches):
+            for lines, fetched in pool.map(partial(_pull_batch, api, agent, folder, runs), batches):
                 index.writelines(lines)
                 count, written = count + len(lines), written + fetched
                 advance(count)
@@ -105,7 +107,9 @@ def _claim(folder: Path, manifest: Json) -> None:
         )
 
 
-def _pull_batch(api: Api, agent: str, folder: Path, ids: Sequence[str]) -> tuple[list[bytes], int]:
+def _pull_batch(
+    api: Api, agent: str, folder: Path, runs: AgentRuns, ids: Sequence[str]
+) -> tuple[list[bytes], int]:
     """The runs' lines for the index, and how many were fetched."""
     summaries: dict[str, Json] = {}
     begun = [id for id in ids if (run_folder(folder, id) / RUN).exists()]
@@ -117,6 +121,9 @@ def _pull_batch(api: Api, agent: str, folder: Path, ids: Sequence[str]) -> tuple
     wanted = [id for id in ids if id not in summaries]
     kept = len(summaries)
     for run in _read(api, agent, wanted, without_trajectories=False):
+        summaries[id := run["summary"]["run_id"]] = run["summary"]
+        _write(run_folder(folder, id), run, _run_file(api, agent, run))
+    for run in runs.unheld([id for id in ids if id not in summaries]):
         summaries[id := run["summary"]["run_id"]] = run["summary"]
         _write(run_folder(folder, id), run, _run_file(api, agent, run))
     lines = [

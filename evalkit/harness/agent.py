@@ -28,7 +28,7 @@ from evalkit.runs.store import Store
 LEAST_PATIENCE, MOST_PATIENCE = 2.0, 60.0
 """Seconds for which a failing call is tried again: the run's time limit, within these bounds."""
 
-_LINGER = 0.002
+_LINGER = 0.01
 _LAST_CALLS = 5.0
 """Seconds allowed for each of the things that are done on leaving."""
 _MAX_ERROR = 8_000
@@ -65,7 +65,7 @@ class HarnessAgent:
         self._collector = Collector(harness, store, setup["provides"])
         self._earlier = {start.slot: start for start in starts}
         self._owners = {s.run_id: s.slot for s in self._earlier.values() if s.run_id}
-        self._noted: Batches[Start, None] = Batches(self._note, _LINGER)
+        self._noted: Batches[Start, None] = Batches(self._note, _LINGER, setup["concurrency"])
         self._starting: set[asyncio.Task[Start]] = set()
         self._live: dict[Slot, str] = {}
         self._down = self._leaving = False

@@ -2,8 +2,8 @@
 
 import asyncio
 import io
-from collections.abc import AsyncIterator, Mapping, Sequence
-from typing import IO, Any, Self
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from typing import IO, Any, Self, TypeVar
 
 from evalkit.client.routes import path
 from evalkit.domain import jsontext, times
@@ -16,9 +16,11 @@ from evalkit.harness import contract
 from evalkit.harness.contract import Capabilities
 from evalkit.harness.transport import Fault, Transport
 
+T = TypeVar("T")
+
 MAX_REPLY_BYTES = 16 << 20
 CALL_SECONDS = 20.0
-MAX_PAGES = 100
+MAX_PAGES = 1000
 
 _PARSED_APART = 1 << 18
 """Bytes from which a reply is read beside the event loop."""
@@ -36,8 +38,8 @@ class Harness:
     async def __aexit__(self, *_: object) -> None:
         await self._http.aclose()
 
-    async def capabilities(self) -> Capabilities:
-        document = await self._json("GET", "/capabilities", contract.CAPABILITIES, CALL_SECONDS)
+    async def capabilities(self, seconds: float = CALL_SECONDS) -> Capabilities:
+        document = await self._json("GET", "/capabilities", contract.CAPABILITIES, seconds)
         return Capabilities.of(document)
 
     async def start(
@@ -105,6 +107,7 @@ class Harness:
             if cursor == query.get("cursor"):
                 raise Fault(f"{self._http.named('GET', '/runs')} repeats its next_cursor")
             query["cursor"] = cursor
+        raise Fault(f"{self._http.named('GET', '/runs')} has over {MAX_PAGES:,} pages")
 
     def _time(self, text: str) -> int:
         try:
@@ -147,11 +150,15 @@ _HAS_ID = contract.STARTED | {
 }
 
 
-def fetch_capabilities(url: str, key: str | None) -> Capabilities:
+def call_once(url: str, key: str | None, work: Callable[[Harness], Awaitable[T]]) -> T:
     """For callers that have no event loop."""
 
-    async def ask() -> Capabilities:
+    async def call() -> T:
         async with Harness(url, key) as harness:
-            return await harness.capabilities()
+            return await work(harness)
 
-    return asyncio.run(ask())
+    return asyncio.run(call())
+
+
+def fetch_capabilities(url: str, key: str | None) -> Capabilities:
+    return call_once(url, key, Harness.capabilities)

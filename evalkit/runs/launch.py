@@ -109,12 +109,12 @@ class Work:
         live, unscored, scored = [], [], set()
         for start in msgspec.convert(noted, list[Start]):
             result = recorded.get(start.slot)
-            if not result or result["run_id"] not in (start.key, start.run_id):
-                live.append(start)
-            elif result["outcome"]:
+            if result and not result["outcome"]:
+                unscored.append(start)
+            elif result and result["run_id"] in (start.key, start.run_id):
                 scored.add(start.slot)
             else:
-                unscored.append(start)
+                live.append(start)
         first = dict.fromkeys(start.slot for start in live if start.slot not in self.outcomes)
         return replace(
             self,

@@ -74,7 +74,7 @@ def build_services(settings: Settings, database: Database) -> dict[ServiceDescri
     links = fixture_links.Links(settings.key_for(fixture_links.PURPOSE), settings.origin)
     harnesses = Harnesses(keys)
     built = [
-        (sessions_pb2, SessionService(database, mappings)),
+        (sessions_pb2, SessionService(database, mappings, harnesses)),
         (sessions_pb2, FeedbackService(database)),
         (traces_pb2, TraceService(database, mappings)),
         (traces_pb2, MappingService(database)),

@@ -1,6 +1,5 @@
 """The services' own short calls on shared agents' harnesses."""
 
-import asyncio
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -8,7 +7,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from evalkit.domain.errors import Conflict, Unavailable
-from evalkit.harness.client import Harness
+from evalkit.harness.client import CALL_SECONDS, Harness, call_once
 from evalkit.harness.contract import Capabilities
 from evalkit.harness.preflight import code_driven
 from evalkit.services import access
@@ -20,6 +19,8 @@ T = TypeVar("T")
 _CALLS = threading.BoundedSemaphore(16)
 """Half of the services' threads, so that a harness that hangs cannot take them all."""
 _REMEMBERED_SECONDS = 30
+_PAGE_SECONDS = 5
+"""For which a page of runs or files waits to learn what a harness provides."""
 
 
 def is_callable(agent: Record) -> bool:
@@ -46,15 +47,11 @@ class Harnesses:
         return agent.harness_url, self._keys.decrypt(agent.api_key, f'agent "{ref}"')
 
     def call(self, agent: Record, work: Callable[[Harness], Awaitable[T]]) -> T:
-        async def with_harness() -> T:
-            async with Harness(*self.address(agent)) as harness:
-                return await work(harness)
-
         with one_call():
-            return asyncio.run(with_harness())
+            return call_once(*self.address(agent), work)
 
-    def capabilities(self, agent: Record) -> Capabilities:
-        found = self.call(agent, Harness.capabilities)
+    def capabilities(self, agent: Record, seconds: float = CALL_SECONDS) -> Capabilities:
+        found = self.call(agent, lambda harness: harness.capabilities(seconds))
         self._known[agent.harness_url] = time.monotonic(), found
         return found
 
@@ -64,7 +61,9 @@ class Harnesses:
             return False
         known = self._known.get(agent.harness_url)
         recent = known and time.monotonic() - known[0] < _REMEMBERED_SECONDS
-        return (known[1] if known and recent else self.capabilities(agent)).provides[name]
+        return (known[1] if known and recent else self.capabilities(agent, _PAGE_SECONDS)).provides[
+            name
+        ]
 
 
 @contextmanager

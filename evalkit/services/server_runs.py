@@ -85,6 +85,8 @@ class ServerRunService:
     ) -> Experiment:
         with self._database.write("agents", rows.lock_of(request.experiment_id)) as connection:
             experiment, agent, setup = _ended(connection, caller, request.experiment_id)
+            if request.refetch_trajectories:
+                self._harnesses.address(agent)
             plan = current_plan(connection, caller, experiment)
             self._set_judge(connection, agent, setup, _cases(plan), request.judge)
             plan.pin(self._database, connection, experiment.id)

@@ -150,6 +150,7 @@ ROUTES = [
     Row("GET /api/experiments/{experiment_id}/starts", MEMBERS),
     Row("PUT /api/experiments/{experiment_id}/artifacts/{sha256}", RUNNERS, FIXTURE),
     Row("GET /api/experiments/{experiment_id}/artifacts/{sha256}", MEMBERS),
+    Row("POST /api/agents/{agent}/runs/merge", MEMBERS),
     Row("GET /api/agents/{agent}/runs/{run_id}/files", MEMBERS),
     Row("GET /api/agents/{agent}/runs/{run_id}/files/{path}", MEMBERS, status=404),
     Row("POST /api/agents/{agent}/harness-check", RUNNERS, status=409),

@@ -62,9 +62,11 @@ def list_runs(
     """List an agent's runs, newest first. A run must pass every filter."""
     filters = _filters(locals())
     from evalkit.cli.run_views import runs_text
+    from evalkit.client.own_runs import AgentRuns
 
     with connect() as api:
-        reply = api.get(path("/api/agents/{}/runs", agent), **filters, limit=limit, offset=offset)
+        reply = AgentRuns(api, agent).page(**filters, limit=limit, offset=offset)
+    _warn(reply["harness_problem"])
     output.result(reply, runs_text(reply, agent, bool(filters or offset)))
 
 
@@ -115,6 +117,7 @@ def pull(
     Run it again to resume or refresh: it fetches only the runs that are missing or have changed.
     """
     filters = _filters(locals())
+    from evalkit.client.own_runs import AgentRuns
     from evalkit.client.pulling import INDEX, list_ids, pull_runs
 
     if not (agent or experiment):
@@ -125,12 +128,14 @@ def pull(
             its_agent = api.get(path("/api/experiments/{}", experiment))["agent"]
             if (ref := ref or its_agent) != its_agent:
                 raise Invalid(f"{experiment} ran {its_agent}, not {ref}; leave the agent out")
-        ids = list_ids(api, str(ref), filters, limit, offset)
+        source_of_runs = AgentRuns(api, str(ref))
+        ids = list_ids(source_of_runs, filters, limit, offset)
+        _warn(source_of_runs.problem)
         if experiment:
             ids = _current(api, experiment, ids, len(filters) == 1 and not (limit or offset))
         folder = out or Path("evalkit-runs", experiment or str(ref))
         with progress("Pulling", lambda done: f"{done:,} of {counted(len(ids), 'run')}") as advance:
-            runs, written = pull_runs(api, str(ref), ids, folder, advance)
+            runs, written = pull_runs(api, str(ref), ids, folder, source_of_runs, advance)
     if runs < len(ids):
         output.note(f"Left out {counted(len(ids) - runs, 'run')} that the server does not hold.")
     kept = f" ({runs - written:,} unchanged)" if runs > written else ""
@@ -138,6 +143,11 @@ def pull(
         {"agent": ref, "folder": str(folder), "runs": runs, "written": written},
         f"Pulled {counted(runs, 'run')}{kept} to {folder}. They are listed in {folder / INDEX}.",
     )
+
+
+def _warn(harness_problem: str) -> None:
+    if harness_problem:
+        output.note(f"warning: runs that only the harness knows may be missing: {harness_problem}")
 
 
 def _current(api: "Api", experiment: str, ids: list[str], complete: bool) -> list[str]:

@@ -110,12 +110,34 @@ class ListRunsRequest(_message.Message):
     def __init__(self, agent: _Optional[str] = ..., source: _Optional[str] = ..., since: _Optional[int] = ..., until: _Optional[int] = ..., q: _Optional[str] = ..., limit: _Optional[int] = ..., offset: _Optional[int] = ..., status: _Optional[str] = ..., user: _Optional[str] = ..., tool: _Optional[str] = ..., model: _Optional[str] = ..., score: _Optional[str] = ..., evaluator: _Optional[str] = ..., feedback: _Optional[str] = ..., experiment_id: _Optional[str] = ...) -> None: ...
 
 class ListRunsResponse(_message.Message):
-    __slots__ = ("runs", "next_offset")
+    __slots__ = ("runs", "next_offset", "harness_problem")
     RUNS_FIELD_NUMBER: _ClassVar[int]
     NEXT_OFFSET_FIELD_NUMBER: _ClassVar[int]
+    HARNESS_PROBLEM_FIELD_NUMBER: _ClassVar[int]
     runs: _containers.RepeatedCompositeFieldContainer[RunSummary]
     next_offset: int
-    def __init__(self, runs: _Optional[_Iterable[_Union[RunSummary, _Mapping]]] = ..., next_offset: _Optional[int] = ...) -> None: ...
+    harness_problem: str
+    def __init__(self, runs: _Optional[_Iterable[_Union[RunSummary, _Mapping]]] = ..., next_offset: _Optional[int] = ..., harness_problem: _Optional[str] = ...) -> None: ...
+
+class HarnessRun(_message.Message):
+    __slots__ = ("run_id", "status", "created_at")
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    CREATED_AT_FIELD_NUMBER: _ClassVar[int]
+    run_id: str
+    status: str
+    created_at: int
+    def __init__(self, run_id: _Optional[str] = ..., status: _Optional[str] = ..., created_at: _Optional[int] = ...) -> None: ...
+
+class MergeRunsRequest(_message.Message):
+    __slots__ = ("agent", "query", "listed")
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    LISTED_FIELD_NUMBER: _ClassVar[int]
+    agent: str
+    query: ListRunsRequest
+    listed: _containers.RepeatedCompositeFieldContainer[HarnessRun]
+    def __init__(self, agent: _Optional[str] = ..., query: _Optional[_Union[ListRunsRequest, _Mapping]] = ..., listed: _Optional[_Iterable[_Union[HarnessRun, _Mapping]]] = ...) -> None: ...
 
 class ShowRunRequest(_message.Message):
     __slots__ = ("agent", "run_id", "with_trajectory")

@@ -98,24 +98,22 @@ class Driver:
         setup, ref = experiment["setup"], experiment["agent"]
         cases = (await asyncio.to_thread(Plan.read, await store.read("GetPlan"))).cases
         results = (await store.read("ListResults"))["runs"]
-        address = await call(self._server, "GetHarnessKey", agent=ref)
+        slots = [Slot(each["case_id"], each["repetition"]) for each in results]
         configs = [case.evaluators for case in cases]
-        async with (
-            await server_scorer(
-                self._server, ref, setup["provides"], configs, setup["judge"]
-            ) as scorer,
-            Harness(address["url"], address["api_key"]) as harness,
-        ):
+        scorer = await server_scorer(self._server, ref, setup["provides"], configs, setup["judge"])
+        async with scorer:
             limits = Limits(setup["concurrency"], setup["timeout"], setup["max_cost"])
             loop = RunLoop(store, scorer, cases, limits)
-            if task == "run":
+            if task == "rescore":
+                await loop.rescore(slots, refetch=False, fetch=None)
+                return
+            address = await call(self._server, "GetHarnessKey", agent=ref)
+            async with Harness(address["url"], address["api_key"]) as harness:
+                if task == "refetch":
+                    fetch = HarnessAgent(harness, store, experiment).refetch
+                    await loop.rescore(slots, refetch=True, fetch=fetch)
+                    return
                 work = await asyncio.to_thread(Work.of, cases, setup["repetitions"], results)
                 work = work.after((await store.read("ListStarts"))["starts"], results)
                 agent = HarnessAgent(harness, store, experiment, work.starts)
                 await loop.run(agent, work.missing, work.unsettled, work.spent)
-            else:
-                slots = [Slot(each["case_id"], each["repetition"]) for each in results]
-                fetch = (
-                    HarnessAgent(harness, store, experiment).refetch if task == "refetch" else None
-                )
-                await loop.rescore(slots, refetch=bool(fetch), fetch=fetch)
