@@ -18,6 +18,7 @@ from tests.support.mcp import connected
 from tests.support.online import Watched
 from tests.support.postgresql import running_cluster
 from tests.support.server import Server, unique
+from tests.support.stored import database_of
 
 HEALTH = {"tool_errors": True, "loops": True, "not_contains": "sorry", "budget": {"steps": 20}}
 IDLE_SECONDS = 20
@@ -31,6 +32,15 @@ def cpu_seconds(server):
     ids = subprocess.check_output(["pgrep", "-g", str(server.process.pid)], text=True).split()
     stats = [Path(f"/proc/{id}/stat").read_text().rpartition(")")[2].split() for id in ids]
     return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+
+
+def await_upkeep(server):
+    """After an export the collector compacts and indexes; wait until that changes nothing more."""
+    sql = "SELECT count(*), (SELECT count(*) FROM segment_parts) FROM chunks"
+    with database_of(server) as database, database.read() as connection:
+        before = None
+        while before != (before := connection.exec_driver_sql(sql).one()):
+            time.sleep(10)
 
 
 def latencies(call, count):
@@ -49,7 +59,7 @@ def scoring(server, api, workload):
     watched.set("health", HEALTH, settle_seconds=3600)
     for name, agent in (("no rule", plain), ("a rule", watched)):
         print(f"ingest with {name}: {ingest(server, agent, workload, 'gRPC', 512):,.0f} spans/s")
-    time.sleep(10)  # The collector compacts what it has stored.
+    await_upkeep(server)
 
     before = cpu_seconds(server)
     time.sleep(IDLE_SECONDS)

@@ -34,7 +34,7 @@ class ReadRunFile(OfRun, kw_only=True):
         try:
             rest = await self._from_offset(reader)
         except UnicodeDecodeError:
-            raise Unsupported("the file is not UTF-8 text; `evalkit runs pull` saves it") from None
+            raise Unsupported("the file is not UTF-8 text, and this tool reads no other") from None
         return replies.text_page("text", rest, self.offset, {})
 
     async def _from_offset(self, reader: Reader) -> str:
