@@ -28,6 +28,8 @@ class Run(Struct, omit_defaults=True):
     """Why it failed or was unreachable. The first line can stand alone."""
     started_at: str | None = None
     duration_seconds: float = 0.0
+    unwatched: bool = False
+    """It ended while nothing was watching, so its duration is only an upper bound."""
 
     answer: str | None = None
     output: Any = None

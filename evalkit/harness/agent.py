@@ -32,6 +32,9 @@ _LINGER = 0.01
 _LAST_CALLS = 5.0
 """Seconds allowed for each of the things that are done on leaving."""
 _MAX_ERROR = 8_000
+_FILES_WERE_AWAY = (
+    "it failed across a restart of the server, when its files' URLs may not have worked"
+)
 
 
 async def until_ended(look: Callable[[], Awaitable[Json]], seconds: float) -> Json | None:
@@ -61,6 +64,7 @@ class HarnessAgent:
         self._model, self._accepts = setup["model"], setup["accepts"]
         # A server that stops leaves its runs going, for the next to follow. Ctrl-C does not.
         self._stop_on = [CANCELLED] if setup["driver"] == "server" else [CANCELLED, INTERRUPTED]
+        self._serves_files = setup["driver"] == "server" and self._accepts["file_urls"]
         self._traced = experiment["trajectory_source"] == "otel"
         self._collector = Collector(harness, store, setup["provides"])
         self._earlier = {start.slot: start for start in starts}
@@ -76,6 +80,7 @@ class HarnessAgent:
         run.model = self._model
         try:
             start = await self._reattach(run, patience)
+            inherited = run.unwatched = start is not None
             if not (start and start.run_id):
                 # Shielded, so that a cancelled experiment still learns which run to stop.
                 task = asyncio.create_task(self._start(case, run, start, seconds, patience))
@@ -83,6 +88,8 @@ class HarnessAgent:
                 task.add_done_callback(self._started)
                 start = await asyncio.shield(task)
             await self._follow(start, run, seconds, patience)
+            if inherited and run.status == "failed" and case.fixtures and self._serves_files:
+                run.fail(f"{_FILES_WERE_AWAY}: {run.error}", "unreachable")
         except Fault as fault:
             run.fail(str(fault), "unreachable")
             await self._stop(run.slot, min(patience, _LAST_CALLS))
@@ -193,7 +200,12 @@ class HarnessAgent:
         self._live[run.slot] = run.run_id = start.run_id
         run.session_ids, run.started_at = [start.run_id], start.started_at
         run.traced = run.spans_from_elsewhere = self._traced
-        look = partial(retried, partial(self._harness.status, run.run_id, patience), patience)
+
+        async def look() -> Json:
+            status = await retried(partial(self._harness.status, run.run_id, patience), patience)
+            run.unwatched &= status["status"] in ENDED and not status.get("duration_seconds")
+            return status
+
         status = await until_ended(look, seconds - _since(start.started_at))
         run.duration_seconds = _since(start.started_at)
         if status is None:

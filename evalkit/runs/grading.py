@@ -158,12 +158,11 @@ class Grader:
 def _subject(
     case: Case, run: Run, artifacts: list[scoring.Artifact]
 ) -> tuple[scoring.Case, scoring.Run]:
+    seconds = None if run.unwatched else run.duration_seconds
     files = [scoring.CaseFile(fixture.key, fixture.context) for fixture in case.fixtures]
     return (
         scoring.Case(case.id, case.input, case.expected, case.tags, files),
-        scoring.Run(
-            run.answer, run.output, run.model, run.trajectory, artifacts, run.duration_seconds
-        ),
+        scoring.Run(run.answer, run.output, run.model, run.trajectory, artifacts, seconds),
     )
 
 

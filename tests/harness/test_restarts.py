@@ -8,7 +8,7 @@ from sqlalchemy import update
 from evalkit.storage.tables.experiments import experiments
 from tests.support.cli import Cli
 from tests.support.experiments import one_database
-from tests.support.harness import HarnessBench, case
+from tests.support.harness import HarnessBench, case, with_fixture
 from tests.support.server import Server, eventually
 from tests.support.stored import database_of
 
@@ -61,6 +61,32 @@ def test_a_killed_server_reattaches(own, harness, keyed):
     if not keyed:
         errors = {run["case_id"]: run["error"] for run in bench.results(id)}
         assert errors["unanswered"].startswith("its driver stopped while starting it")
+
+
+@one_database
+def test_the_agent_is_not_blamed_for_the_servers_absence(own, harness):
+    server, bench = own
+    harness.capabilities["accepts"]["file_urls"] = True
+    failed, quick = {"status": "failed", "error": "no file"}, {"budget": {"seconds": 60}}
+    with_fixture(bench)
+    bench.write(
+        case("fetching", held=True, fields=failed) | {"fixtures": ["q3 pack.pdf"]},
+        case("crashed", held=True, fields=failed),
+        case("untimed", quick, held=True),
+        case("timed", quick, held=True, fields={"duration_seconds": 0.01}),
+    )
+    id = bench.run("--no-wait").experiment_id
+    eventually(lambda: len(harness.runs) == 4)
+    server.stop()
+    harness.release.set()
+    server.start()
+    eventually(lambda: bench.latest()["status"] == "completed")
+    assert bench.outcomes(id) == {
+        "fetching": "incomplete",
+        "crashed": "agent_error",
+        "untimed": "unscored",
+        "timed": "passed",
+    }
 
 
 @one_database

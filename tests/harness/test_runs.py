@@ -13,20 +13,11 @@ from evalkit.client.routes import path
 from evalkit.domain.errors import Conflict, Forbidden, Invalid, NotFound
 from evalkit.services.fixture_links import Links
 from tests.support.experiments import given, one_database
-from tests.support.harness import KEY, case
+from tests.support.harness import KEY, PDF, case, with_fixture
 from tests.support.model import MockModel, ruling
 from tests.support.server import EVALKIT, eventually
 
-PDF = b"%PDF \r\n\0\xff"
 REPORT = "out/report é.md"
-
-
-def with_fixture(bench):
-    Path("fixtures").mkdir()
-    Path("fixtures", "q3 pack.pdf").write_bytes(PDF)
-    entry = {"key": "q3 pack.pdf", "sha256": hashlib.sha256(PDF).hexdigest(), "context": "Q3"}
-    (bench.folder / "fixtures.yaml").write_text(json.dumps({"fixtures": [entry]}))
-    bench.write(case("a", big=2**60 + 1) | {"fixtures": ["q3 pack.pdf"]})
 
 
 def test_a_run_is_sent_its_case_model_and_files(bench, harness):

@@ -1,5 +1,6 @@
 """A real HTTP server that speaks the Harness API, and misbehaves as each run's input says."""
 
+import hashlib
 import json
 import re
 import secrets
@@ -8,6 +9,7 @@ from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
@@ -15,6 +17,7 @@ from tests.support.experiments import Bench
 from tests.support.server import unique
 
 KEY = "the-harness-key"
+PDF = b"%PDF \r\n\0\xff"
 ATIF = {
     "schema_version": "ATIF-v1.8",
     "agent": {"name": "bot", "version": "1"},
@@ -191,3 +194,11 @@ class HarnessBench(Bench):
 
     def outcomes(self, experiment_id):
         return {run["case_id"]: run["outcome"] for run in self.results(experiment_id)}
+
+
+def with_fixture(bench):
+    Path("fixtures").mkdir()
+    Path("fixtures", "q3 pack.pdf").write_bytes(PDF)
+    entry = {"key": "q3 pack.pdf", "sha256": hashlib.sha256(PDF).hexdigest(), "context": "Q3"}
+    (bench.folder / "fixtures.yaml").write_text(json.dumps({"fixtures": [entry]}))
+    bench.write(case("a", big=2**60 + 1) | {"fixtures": ["q3 pack.pdf"]})

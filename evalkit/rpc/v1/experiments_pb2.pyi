@@ -237,7 +237,7 @@ class FinishExperimentRequest(_message.Message):
     def __init__(self, experiment_id: _Optional[str] = ..., attempt: _Optional[int] = ..., stop_reason: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
-    __slots__ = ("case_id", "repetition", "run_id", "status", "error", "started_at", "duration_seconds", "answer", "output", "model", "artifacts", "session_ids", "traced", "spans_from_elsewhere", "expected_spans", "spans", "mapping_version", "trajectory", "missing_evidence", "case_hash", "scores", "workspace")
+    __slots__ = ("case_id", "repetition", "run_id", "status", "error", "started_at", "duration_seconds", "answer", "output", "model", "artifacts", "session_ids", "traced", "spans_from_elsewhere", "expected_spans", "spans", "mapping_version", "trajectory", "missing_evidence", "case_hash", "scores", "workspace", "unwatched")
     CASE_ID_FIELD_NUMBER: _ClassVar[int]
     REPETITION_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
@@ -260,6 +260,7 @@ class Run(_message.Message):
     CASE_HASH_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    UNWATCHED_FIELD_NUMBER: _ClassVar[int]
     case_id: str
     repetition: int
     run_id: str
@@ -282,7 +283,8 @@ class Run(_message.Message):
     case_hash: str
     scores: bytes
     workspace: bytes
-    def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., run_id: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., started_at: _Optional[int] = ..., duration_seconds: _Optional[float] = ..., answer: _Optional[str] = ..., output: _Optional[bytes] = ..., model: _Optional[str] = ..., artifacts: _Optional[bytes] = ..., session_ids: _Optional[_Iterable[str]] = ..., traced: bool = ..., spans_from_elsewhere: bool = ..., expected_spans: _Optional[int] = ..., spans: _Optional[int] = ..., mapping_version: _Optional[int] = ..., trajectory: _Optional[bytes] = ..., missing_evidence: _Optional[str] = ..., case_hash: _Optional[str] = ..., scores: _Optional[bytes] = ..., workspace: _Optional[bytes] = ...) -> None: ...
+    unwatched: bool
+    def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., run_id: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., started_at: _Optional[int] = ..., duration_seconds: _Optional[float] = ..., answer: _Optional[str] = ..., output: _Optional[bytes] = ..., model: _Optional[str] = ..., artifacts: _Optional[bytes] = ..., session_ids: _Optional[_Iterable[str]] = ..., traced: bool = ..., spans_from_elsewhere: bool = ..., expected_spans: _Optional[int] = ..., spans: _Optional[int] = ..., mapping_version: _Optional[int] = ..., trajectory: _Optional[bytes] = ..., missing_evidence: _Optional[str] = ..., case_hash: _Optional[str] = ..., scores: _Optional[bytes] = ..., workspace: _Optional[bytes] = ..., unwatched: bool = ...) -> None: ...
 
 class RecordRunsRequest(_message.Message):
     __slots__ = ("experiment_id", "attempt", "runs")
