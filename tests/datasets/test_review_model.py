@@ -1,7 +1,7 @@
 """Random syncs, decisions and links, against a small model of the rules."""
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
@@ -109,5 +109,6 @@ class Review(RuleBasedStateMachine):
 
 
 def test_review_and_promotion_follow_the_model(team):
-    few = settings(settings(), max_examples=6, stateful_step_count=25)
+    # Shrinking a failure against a real server would take minutes.
+    few = settings(settings(), max_examples=6, stateful_step_count=25, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Review(team), settings=few)
