@@ -3,15 +3,16 @@
 import hashlib
 from pathlib import Path
 
-from evalkit.client.login import Login, home
+from evalkit.client.api import Api
+from evalkit.client.login import home
 from evalkit.domain import jsontext
 
 
 class Seen:
-    """The review hashes that this login last saw in one dataset."""
+    """The review hashes that this user last saw in one dataset, under any login."""
 
-    def __init__(self, login: Login, dataset: str) -> None:
-        self._scope = (login.url, login.token, dataset)
+    def __init__(self, api: Api, dataset: str) -> None:
+        self._scope = (api.login.url, api.get("/api/whoami")["username"], dataset)
 
     def get(self, case_id: str) -> str | None:
         file = self._file(case_id)

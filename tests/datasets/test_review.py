@@ -5,6 +5,7 @@ import pytest
 
 from evalkit.domain.errors import Conflict, Invalid
 from tests.support.datasets import listed, write, write_cases
+from tests.support.team import PASSWORD
 
 
 class Flow:
@@ -101,6 +102,16 @@ def test_a_decision_is_about_the_content_that_was_shown(flow, team):
     assert set(flow.states().values()) == {"unreviewed"}
     flow.review("approve", "--all")
     assert set(flow.states().values()) == {"approved"}
+
+
+def test_what_was_shown_outlasts_a_new_login(flow, server, team):
+    flow.sync(a="one")
+    flow.review("show", "a")
+    flow.sync(a="two")
+    flow.review("show", "a", by="writer")
+    again = server.login(team.reviewer.username, PASSWORD).login.token
+    refused = flow.cli.error("review", "approve", flow.ref, "a", token=again)
+    assert "has changed since you saw it" in refused
 
 
 def test_only_shared_base_cases_are_reviewed_and_only_by_reviewers(flow, team):

@@ -66,7 +66,7 @@ def _decision(action: str, about: str, example: str) -> None:
 
         with connect() as api:
             ref, current = _chosen(api, dataset, case_ids, state, tag, everything)
-            seen = Seen(api.login, ref)
+            seen = Seen(api, ref)
             if hashes:
                 _check_hashes(ref, case_ids or [], hashes, current)
             cases = [
@@ -125,10 +125,10 @@ def show(dataset: Dataset, case_id: CaseId) -> None:
 
     with connect() as api:
         page = api.get(path("/api/datasets/{}/cases/{}", dataset, case_id))
+        reviewed = page["dataset"]["extends"] or page["dataset"]["name"]
+        seen = Seen(api, f"{reviewed}@{page['dataset']['workspace']}")
     output.result(page, describe(case_id, page))
     if page["case"] and page["case"]["review_hash"]:
-        reviewed = page["dataset"]["extends"] or page["dataset"]["name"]
-        seen = Seen(api.login, f"{reviewed}@{page['dataset']['workspace']}")
         seen.put(case_id, page["case"]["review_hash"])
 
 
