@@ -205,7 +205,10 @@ class Scorer:
         if each.name not in self._custom:
             mend = suggestion(each.name, self._custom)
             return Errored(f'there is no Python or remote evaluator "{each.name}"{mend}')
-        return self._custom[each.name].evaluate(facts.case, facts.run, each.options)
+        run = facts.run
+        if run.answer is None and run.output is None and not facts.trajectory_gap("answer"):
+            run = replace(run, answer=facts.answer)
+        return self._custom[each.name].evaluate(facts.case, run, each.options)
 
     def _start_built_in(self, name: str, options: Any, facts: "_Facts") -> Score | Awaitable[Score]:
         case, run = facts.case, facts.run

@@ -5,6 +5,7 @@ import dataclasses
 import hashlib
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from evalkit.domain.errors import Conflict, Invalid
 from evalkit.runs import launch, store
 from evalkit.sdk import RunResult, arun_experiment, evaluator, run_experiment
 from evalkit.sdk._binding import Task
-from tests.support.experiments import case, given, one_database
+from tests.support.experiments import case, given, model_call, one_database
 
 VALUES = {"input": "I", "files": "F", "model": "M", "metadata": "D"}
 
@@ -164,6 +165,36 @@ def test_async_tasks_overlap_up_to_the_concurrency_on_the_callers_loop(bench):
         return await arun_experiment(bench.dataset, bench.agent, task, concurrency=3, timeout=20)
 
     assert given(asyncio.run(main()).outcomes) == {"passed": 6}
+
+
+@one_database
+def test_an_async_task_that_blocks_is_timed_apart_from_the_others(bench):
+    quick = [case(id, 0, budget={"seconds": 0.4}) for id in "ac"]
+    bench.write(*quick, case("b", 0.5) | {"timeout": 0.1})
+
+    async def task(input):
+        time.sleep(input["question"])
+
+    results = bench.results(bench.run(task, trace_timeout=0.1).experiment_id)
+    assert [run["outcome"] for run in results] == ["passed", "agent_error", "passed"]
+
+
+@one_database
+def test_bytes_from_a_subprocess_are_the_answer_as_text(bench):
+    bench.write(case("a", equals="Café"))
+    assert given(bench.run(lambda: "Café\n".encode()).outcomes) == {"passed": 1}
+
+
+@one_database
+def test_a_lone_evaluator_gets_the_last_message_of_a_run_with_no_answer(bench):
+    @evaluator
+    def answered(case, run):
+        return bool(run.answer) and run.answer == run.trajectory["steps"][-1]["message"]
+
+    bench.write(case("a", custom="answered"))
+    tracer = bench.tracer()
+    result = bench.run(lambda: model_call(tracer) and None, evaluators=answered)
+    assert given(result.outcomes) == {"passed": 1}
 
 
 @one_database

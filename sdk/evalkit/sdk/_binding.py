@@ -88,6 +88,8 @@ def take_result(run: Run, returned: Any) -> None:
 
 def _plain(value: Any, noun: str) -> Any:
     """A copy as JSON holds it, so that what is scored is what is stored."""
+    if isinstance(value, bytes):  # As a subprocess gives it; JSON would hold it as base64.
+        return value.decode(errors="replace")
     try:
         return jsontext.loads(jsontext.dumps(msgspec.to_builtins(value, enc_hook=_convert)))
     except (TypeError, ValueError, RecursionError) as error:

@@ -46,7 +46,7 @@ async def arun_experiment(
     dataset: str,
     agent: str,
     task: Callable[..., Any],
-    evaluators: Iterable[PythonEvaluator] = (),
+    evaluators: PythonEvaluator | Iterable[PythonEvaluator] = (),
     *,
     case_ids: Iterable[str] | None = None,
     split: str | None = None,
@@ -90,13 +90,15 @@ async def arun_experiment(
     request = Request(agent, dataset, limits, split, ids, state, repetitions, model, resume)
     judge = JudgeChoice(judge_model, judge_base_url, judge_effort)
     with Api() as api, closing(Threads()) as threads, closing(Threads()) as task_threads:
-        ready = await threads.call(_prepare, api, request, bound, list(evaluators), judge, dry_run)
+        ready = await threads.call(
+            _prepare, api, request, bound, _listed(evaluators), judge, dry_run
+        )
         return await (_dry_run if dry_run else _run)(api, threads, task_threads, ready)
 
 
 async def aevaluate_experiment(
     experiment_id: str,
-    evaluators: Iterable[PythonEvaluator] = (),
+    evaluators: PythonEvaluator | Iterable[PythonEvaluator] = (),
     *,
     refetch_trajectories: bool = False,
     judge_model: str | None = None,
@@ -110,8 +112,12 @@ async def aevaluate_experiment(
     """
     judge = JudgeChoice(judge_model, judge_base_url, judge_effort)
     with Api() as api:
-        await rescore(api, experiment_id, list(evaluators), judge, refetch=refetch_trajectories)
+        await rescore(api, experiment_id, _listed(evaluators), judge, refetch=refetch_trajectories)
         return _report(await asyncio.to_thread(read_scorecard, api, experiment_id))
+
+
+def _listed(evaluators: PythonEvaluator | Iterable[PythonEvaluator]) -> list[PythonEvaluator]:
+    return list(evaluators) if isinstance(evaluators, Iterable) else [evaluators]
 
 
 def _blocking(

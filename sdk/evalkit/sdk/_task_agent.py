@@ -4,14 +4,16 @@ import asyncio
 import inspect
 import shutil
 import tempfile
+import time
 import traceback
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from evalkit.domain import times
 from evalkit.domain.cases import Case
 from evalkit.domain.errors import Invalid
 from evalkit.domain.runs import Run
@@ -43,20 +45,6 @@ class TaskAgent:
     """None without OpenTelemetry, when spans can still come from another process."""
 
     async def invoke(self, case: Case, run: Run, seconds: float | None) -> None:
-        limit = asyncio.timeout(seconds)
-        try:
-            async with limit:
-                await self._invoke(case, run)
-        except TimeoutError:
-            if not limit.expired():
-                raise
-        if limit.expired():
-            run.fail(time_is_up(seconds))
-
-    async def leave(self, stop_reason: str) -> None:
-        pass
-
-    async def _invoke(self, case: Case, run: Run) -> None:
         run.model, run.session_ids = self.model, [run.run_id]
         run.traced, run.spans_from_elsewhere = self.traced, self.has_tokens
         given = deepcopy(case.input)
@@ -73,10 +61,23 @@ class TaskAgent:
             values = {"input": given, "files": files, "model": self.model, "metadata": metadata}
             with self.spans.around(run) if self.spans else nullcontext():
                 # In a task of its own, so that the context variables it sets reach no other run.
-                await asyncio.create_task(self._call(run, values))
+                await asyncio.create_task(self._timed(run, values, seconds))
+
+    async def leave(self, stop_reason: str) -> None:
+        pass
 
     async def flush(self) -> str:
         return await self.threads.call(self.spans.flush) if self.spans else ""
+
+    async def _timed(self, run: Run, values: Mapping[str, Any], seconds: float | None) -> None:
+        """From the task's first step to its last, since others may block the loop around them."""
+        run.started_at, began = times.to_iso(time.time_ns()), time.monotonic()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds) as limit:
+                await self._call(run, values)
+        run.duration_seconds = time.monotonic() - began
+        if limit.expired() or (seconds and run.duration_seconds > seconds):
+            run.fail(time_is_up(seconds))
 
     async def _call(self, run: Run, values: Mapping[str, Any]) -> None:
         try:
