@@ -24,6 +24,10 @@ _NUMBER = re.compile(
 # Chinese, Japanese and Thai put no spaces between words, so each character counts as one.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+# Models write these in amounts and ids, where nobody can tell them from a space and a hyphen.
+_NO_BREAK = re.compile("[\u00a0\u202f]")
+_NO_BREAK_HYPHEN = "\u2011"
+_THOUSANDS_GAP = re.compile(rf"(?<=\d){_NO_BREAK.pattern}(?=\d{{3}}(?!\d))")
 
 
 class Content(NamedTuple):
@@ -40,8 +44,9 @@ class Content(NamedTuple):
 
 
 def _plain(text: str, ignore_case: bool = False) -> str:
-    """The same for texts that differ only in their line ends or how an accent is encoded."""
+    """The same for texts that differ only in line ends, where they may break, or accents' codes."""
     text = unicodedata.normalize("NFC", text).replace("\r\n", "\n")
+    text = _NO_BREAK.sub(" ", text).replace(_NO_BREAK_HYPHEN, "-")
     return text.casefold() if ignore_case else text
 
 
@@ -126,7 +131,7 @@ def regex(options: Any, content: Content) -> Score:
 def _numbers(text: str) -> list[Decimal]:
     """`1,234.5` and `1.234,5` are one number, `60%` is 60, and the dash in `3-5` is no minus."""
     found = []
-    for match in _NUMBER.finditer(text):
+    for match in _NUMBER.finditer(_plain(_THOUSANDS_GAP.sub("", text))):
         digits = match["plain"] or (match["commas"] or "").replace(",", "")
         digits = digits or match["decimal_comma"].replace(".", "").replace(",", ".")
         found.append(Decimal(f"-{digits}" if match["minus"] else digits))
