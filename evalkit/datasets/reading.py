@@ -56,6 +56,7 @@ def read_settings(source: Source) -> DatasetSettings:
     # Stand-ins for what only a case has, so that the defaults' own faults show once, and here.
     defaults = Case("defaults", input={}, expected="")
     _read_shared(values, place, given, defaults)
+    _note_blank(values, place, defaults.evaluators, {})
     if not _check(values, place, defaults, in_overlay=False):
         settings.defaults = defaults
     return settings
@@ -99,6 +100,7 @@ def read_cases(
         )
         _read_shared(values, place, raw, case)
         if not in_overlay:
+            _note_blank(values, place, case.evaluators, defaults.evaluators)
             case.evaluators = effective_evaluators(defaults.evaluators, case.evaluators)
             case.timeout = defaults.timeout if case.timeout is None else case.timeout
         _check(values, place, case, in_overlay)
@@ -126,6 +128,17 @@ def _read_shared(values: Values, place: Place, raw: Json, case: Case) -> None:
         case.timeout = float(min(max(timeout, 0), rules.MAX_TIMEOUT + 1))
     elif timeout is not None:
         values.note((*place, "timeout"), "timeout must be a number of seconds, such as 300")
+
+
+def _note_blank(values: Values, place: Place, evaluators: Json, inherited: Json) -> None:
+    """`groundedness:` reads as switched on, but null only removes a default."""
+    for name, options in evaluators.items():
+        if options is None and name not in inherited:
+            values.note(
+                (*place, "evaluators", name),
+                f'"{name}" has no value, so it would check nothing; '
+                "give it `true` or its options, or remove it",
+            )
 
 
 def _as_meant(values: Values, place: Place, value: Any) -> Any:

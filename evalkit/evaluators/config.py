@@ -1,5 +1,6 @@
 """Checking a case's `evaluators:` mapping before anything runs."""
 
+import difflib
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -40,7 +41,10 @@ def check_evaluators(config: Any, *, has_expected: bool = True) -> list[ConfigPr
         return problems(_EVALUATORS, config)
     found: list[ConfigProblem] = []
     for name, options in config.items():
-        if options is False and name in _SHAPES and name != "equals":
+        if options is False and name in _SHAPES:
+            if name == "equals":
+                mend = "write {value: false} to expect false, or null to remove a default"
+                found.append(ConfigProblem((name,), mend))
             continue
         switched_on = options is True and name in WITH_DEFAULTS
         malformed = [] if switched_on else problems(_EVALUATORS, {name: options})
@@ -120,8 +124,17 @@ def _schema_problem(text: bytes) -> str:
     schema = jsontext.loads(text)
     if not isinstance(schema.get("$schema", ""), str):
         return 'not a JSON Schema: "$schema" must be text'
+    dialect = jsonschema.validators.validator_for(schema)
     try:
-        jsonschema.validators.validator_for(schema).check_schema(schema)
+        dialect.check_schema(schema)
     except jsonschema.SchemaError as error:
         return f"not a JSON Schema: at {error.json_path}, {error.message}"
+    # A validator ignores the keywords that it does not know.
+    for key in schema.keys() - dialect.VALIDATORS.keys():
+        for close in difflib.get_close_matches(key, dialect.VALIDATORS, n=1, cutoff=0.8):
+            return f'unknown keyword "{key}"; did you mean "{close}"?'
+    if schema and schema.keys().isdisjoint(dialect.VALIDATORS):
+        return (
+            "any JSON fits this; write it like {type: object, properties: {...}, required: [...]}"
+        )
     return ""

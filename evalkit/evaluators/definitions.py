@@ -24,10 +24,8 @@ _PHRASE = either(WORDS, INTEGER)
 _PHRASES = either(_PHRASE, list_of(_PHRASE))
 _TEXTS = either(WORDS, list_of(WORDS))
 _ARGUMENT_MODE = choice("subset", "exact", "ignore")
-_CALLS = list_of(
-    either(WORDS, record("name", name=WORDS, arguments=OBJECT, arguments_match=_ARGUMENT_MODE)),
-    empty=True,
-)
+_CALL = either(WORDS, record("name", name=WORDS, arguments=OBJECT, arguments_match=_ARGUMENT_MODE))
+_CALLS = either(WORDS, list_of(_CALL, empty=True))
 _CRITERIA = either(_TEXTS, record("criteria", criteria=_TEXTS, threshold=FRACTION))
 _CUSTOM = either(WORDS, record("name", name=WORDS, threshold=FRACTION))
 

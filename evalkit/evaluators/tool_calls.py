@@ -6,7 +6,7 @@ from evalkit.domain.jsontext import Json
 from evalkit.domain.scores import Missing, Score, Scored, verdict
 from evalkit.domain.terminal import one_line
 from evalkit.domain.trajectories import ToolCall, call_text
-from evalkit.evaluators.definitions import spelt_out
+from evalkit.evaluators.definitions import listed, spelt_out
 from evalkit.evaluators.values import difference, pair_up
 
 _DIFF_LINES = 30
@@ -45,7 +45,8 @@ class _Match(NamedTuple):
 def tool_calls(options: Any, made: list[ToolCall]) -> Score:
     options = spelt_out(options, "calls")
     mode = options.get("match", "in_order")
-    expected = [_expected(call, options.get("arguments", "subset")) for call in options["calls"]]
+    arguments = options.get("arguments", "subset")
+    expected = [_expected(call, arguments) for call in listed(options["calls"])]
     match = _match(mode, expected, made, hopeful=False)
     if not (match.missing or match.unexpected):
         names = one_line(", ".join(call.name for call in made), 200) or "none"

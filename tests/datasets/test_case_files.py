@@ -202,3 +202,13 @@ def test_the_editors_schemas_accept_the_documented_examples_and_refuse_a_misspel
 def test_yaml_that_evalkit_writes_is_read_back_the_same(value):
     file = yamltext.YamlFile("a.yaml", yamltext.dumps(value))
     assert (jsontext.dumps(file.documents), file.problems) == (jsontext.dumps([value]), [])
+
+
+def test_an_evaluator_with_no_value_is_refused_unless_it_removes_a_default():
+    write("d/dataset.yaml", "defaults:\n  evaluators:\n    regex: a\n    loops:\n")
+    write("d/a.yaml", "id: a\ninput: Q\nevaluators:\n  regex:\n  groundedness:\n")
+    mend = "has no value, so it would check nothing; give it `true` or its options, or remove it"
+    assert sorted(lint()) == [
+        f'd/a.yaml:5: "groundedness" {mend}',
+        f'd/dataset.yaml:4: "loops" {mend}',
+    ]

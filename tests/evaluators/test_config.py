@@ -53,9 +53,11 @@ def test_every_problem_is_reported_at_once():
             "contains[0]: expected text or a whole number, found a number; put it in quotes",
         ),
         ({"contains": {"ignore_case": True}}, 'contains: give the phrases under "all" or "any"'),
+        ({"equals": False}, "equals: write {value: false} to expect false, or null to remove"),
+        ({"json_schema": {"status": "string"}}, "json_schema: any JSON fits this"),
         (
-            {"equals": False},
-            "equals: expected text, a number or a mapping, found true or false; put it in quotes",
+            {"json_schema": {"type": "object", "requried": ["a"]}},
+            'json_schema: unknown keyword "requried"; did you mean "required"?',
         ),
         ({"rubric": None}, "rubric: expected text, a list or a mapping, found nothing"),
         ({"regex": ["a", "("]}, "regex[1]: not a regular expression: missing )"),
@@ -82,3 +84,9 @@ def test_a_comparison_with_expected_needs_one():
         'agreement: agreement needs the case to have an "expected"',
         'number: number needs the case to have an "expected"',
     ]
+
+
+def test_a_schema_may_be_empty_or_hold_annotations_and_other_tools_keywords():
+    extras = {"title": "A", "example": {}, "nullable": True, "x-order": 1, "definitions": {}}
+    for schema in ({}, {"$ref": "#"}, {"type": "object"} | extras):
+        assert messages({"json_schema": schema}) == []

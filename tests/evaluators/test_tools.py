@@ -156,3 +156,9 @@ def test_an_unknown_cost_is_not_zero():
     assert isinstance(score({"budget": {"cost": 1}}, trajectory=document), Skipped)
     over = score({"budget": {"cost": 0.05}}, trajectory=document)
     assert (over.passed, over.reason) == (False, "at least $0.1, against a budget of $0.05")
+
+
+def test_one_name_stands_for_a_list_of_calls():
+    for config in ("refund", {"calls": "refund"}):
+        assert score({"tool_calls": config}, trajectory=trajectory("refund")).passed
+        assert not score({"tool_calls": config}, trajectory=trajectory("lookup")).passed
