@@ -24,6 +24,8 @@ kind: Service
 metadata: {name: evalkit-collector-internal}
 spec:
   clusterIP: None
+  # Gateways see for themselves which pods are up, sooner than DNS would tell them.
+  publishNotReadyAddresses: true
   selector: {app: evalkit-collector}
   ports:
     - {name: tls, port: 4320}

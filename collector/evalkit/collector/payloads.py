@@ -2,7 +2,7 @@
 
 Thousands of chunks share one pack, as S3 charges by the request. Each is encrypted with a key that
 only its row holds, so deleting the row deletes its contents for good, with no pack to rewrite.
-Moving is background work: an export never waits for blob storage, or fails with it.
+Moving is background work: a new trace never waits for blob storage, or fails with it.
 """
 
 import logging
