@@ -3,11 +3,10 @@
 import base64
 import hashlib
 import io
+import tomllib
 import zipfile
 from importlib import metadata
 from pathlib import Path
-
-from evalkit.client.manual import manual_pages
 
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: evalkit\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
@@ -42,17 +41,28 @@ class Wheel:
 
 
 def _package_files(installed: metadata.Distribution) -> dict[str, Path]:
-    files = {f"evalkit/manual/{name}": path for name, path in manual_pages().items()}
+    files = {}
     for entry in installed.files or ():
         if entry.parts[0] == "evalkit":
             files[entry.as_posix()] = Path(entry.locate())
         elif entry.suffix == ".pth":
-            # An editable install lists its source folders.
-            for root in map(Path, entry.read_text().splitlines()):
-                found = filter(Path.is_file, root.glob("evalkit/**/*"))
-                files |= {path.relative_to(root).as_posix(): path for path in found}
+            files |= _clone_files(Path(__file__).parents[2])
     # The wheel is public, and a clone may hold a hidden file such as `.env`.
     return {n: files[n] for n in sorted(files) if "/." not in n and "/__pycache__/" not in n}
+
+
+def _clone_files(clone: Path) -> dict[str, Path]:
+    """Those of an editable install, where a build would put them."""
+    build = tomllib.loads((clone / "pyproject.toml").read_text("utf-8"))["tool"]["hatch"]["build"]
+    layout, files = build["targets"]["wheel"], {}
+    for folder in map(Path, layout["only-include"]):
+        target = folder
+        for source, new in layout["sources"].items():
+            if folder.is_relative_to(source):
+                target = new / folder.relative_to(source)
+        for path in filter(Path.is_file, (clone / folder).rglob("*")):
+            files[(target / path.relative_to(clone / folder)).as_posix()] = path
+    return files
 
 
 def _hash(data: bytes) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 from packaging.requirements import Requirement
 
 from evalkit.domain.version import VERSION
@@ -37,13 +38,18 @@ def lend_dependencies(venv, name, extra="", lent=None):
             if (requirement.name, its_extra) not in lent:
                 lent.add((requirement.name, its_extra))
                 lend_dependencies(venv, requirement.name, its_extra, lent)
-        for file in metadata.files(requirement.name):
-            if ".." not in file.parts and not (site / file).is_symlink():
-                (site / file).parent.mkdir(parents=True, exist_ok=True)
-                (site / file).symlink_to(file.locate())
+        installed = metadata.distribution(requirement.name)
+        # Whole packages, with their bytecode; a namespace package is shared, so its parts.
+        packages = {file.parent for file in installed.files if file.name == "__init__.py"}
+        for file in installed.files:
+            top = next((each for each in reversed(file.parents) if each in packages), file)
+            if ".." not in top.parts and not (site / top).exists():
+                (site / top).parent.mkdir(parents=True, exist_ok=True)
+                (site / top).symlink_to(installed.locate_file(top))
 
 
 @one_database
+@pytest.mark.timeout(240)
 def test_a_new_venv_installs_the_servers_wheel_runs_an_experiment_and_updates(api, agent, tmp_path):
     venv = tmp_path / "venv"
     login = {"EVALKIT_SERVER_URL": api.url, "EVALKIT_TOKEN": api.login.token}
@@ -99,11 +105,17 @@ def test_a_new_venv_installs_the_servers_wheel_runs_an_experiment_and_updates(ap
         assert httpx.get(new_url).content == httpx.get(wheel_url).content
 
 
-def test_the_wheel_holds_the_package_and_the_docs_and_nothing_else():
-    names = zipfile.ZipFile(io.BytesIO(Wheel().pack())).namelist()
-    assert {name.split("/")[0] for name in names} == {"evalkit", f"evalkit_py-{VERSION}.dist-info"}
-    assert {"evalkit/manual/install.md", "evalkit/sdk/py.typed"} <= set(names)
-    assert not [name for name in names if name.endswith(".pyc")]
+def test_the_wheel_holds_what_a_real_build_would():
+    def contents(wheel):
+        with zipfile.ZipFile(wheel) as archive:
+            return {n: archive.read(n) for n in archive.namelist() if ".dist-info/" not in n}
+
+    [built] = WheelBuilder(str(Path(__file__).parents[2])).build(
+        directory=str(Path.cwd()), versions=["standard"]
+    )
+    ours, real = contents(io.BytesIO(Wheel().pack())), contents(built)
+    assert ours.keys() == real.keys()
+    assert [name for name in real if ours[name] != real[name]] == []
 
 
 @one_database
