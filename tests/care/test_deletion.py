@@ -8,6 +8,7 @@ from evalkit.storage.tables.agents import agents
 from evalkit.storage.tables.runs import feedback
 from evalkit.storage.tables.sessions import sessions
 from tests.support import sample_store
+from tests.support.experiments import Bench, case, given, one_database
 from tests.support.online import Watched
 from tests.support.sample_store import add_app_run, add_experiment, send_session
 from tests.support.server import Server, eventually, unique
@@ -201,3 +202,15 @@ def test_retention_deletes_old_app_runs_and_never_an_experiments(cli, api, serve
     assert places_of(server, old) == set()
     assert api.get(f"/api/experiments/{id}/scorecard") == scorecard
     assert "for ever" in cli.text("data", "retain", agent, "--forever")
+
+
+@one_database
+def test_scoring_again_leaves_a_deleted_run_as_it_was(cli, api, agent):
+    bench = Bench(api, agent)
+    bench.write(case("gone", contains=["soon"]), case("kept", contains=["soon"]))
+    result = bench.run(lambda _: "It comes soon.")
+    id = result.experiment_id
+    cli.text("data", "delete", agent, "--run", bench.runs(result)["gone"]["run_id"], "--yes")
+    cli.text("evaluate", id)
+    assert given(api.get(f"/api/experiments/{id}")["outcomes"]) == {"passed": 2}
+    assert [run["answer"] for run in bench.runs(result).values()] == ["[deleted]", "It comes soon."]
