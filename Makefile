@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start many servers, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: try test lint format generate migration pins
+.PHONY: kept-store try test lint format generate migration pins
 
 try: .venv/installed-server
 	$(BIN)/evalkit try $(ARGS)
@@ -32,6 +32,10 @@ generate: .venv/installed-dev
 # After changing evalkit/storage/tables: make migration NAME="what it adds"
 migration: .venv/installed-dev
 	$(BIN)/python tools/new_migration.py "$(NAME)"
+
+# Before a release, and whenever an unreleased migration is edited.
+kept-store: .venv/installed-dev
+	$(BIN)/python -m tests.support.keep_store
 
 # After changing the dependencies in pyproject.toml. Needs uv.
 EXPORT := uv export --quiet --no-hashes --no-header --no-annotate --no-emit-project --all-extras

@@ -10,7 +10,8 @@ from evalkit.sdk import RunResult
 from evalkit.services import redaction
 from evalkit.services.redaction import Redactor, Rules
 from tests.support.datasets import write
-from tests.support.experiments import Bench, case, model_call
+from tests.support.experiments import Bench, case, model_call, one_database
+from tests.support.harness import FakeHarness, HarnessBench
 from tests.support.server import unique
 from tests.support.spans import Trace, any_value, assistant, key_values, order_lookup, user
 from tests.support.stored import places_of
@@ -187,3 +188,25 @@ def test_nothing_of_an_experiment_is_stored_unredacted(api, server, agent, secre
     )
     assert runs["own"]["scores"]["contains"]["passed"]
     assert runs["traced"]["trajectory"]["steps"][-1]["message"] == "[redacted]"
+
+
+@one_database
+def test_nothing_that_a_harness_gives_the_server_is_stored_unredacted(api, cli, server, dev):
+    secret = unique("secret")
+    email = f"{secret}@shop.example"
+    with FakeHarness() as harness:
+        bench = HarnessBench(api, cli, harness.url, dev)
+        cli.text("data", "redact", bench.agent, "--key", "ssn", "--pattern", EMAIL)
+        harness.script = {
+            "trajectory": [{"body": atif(email, secret)}],
+            "files": [{"body": {"files": [{"path": f"out/{email}", "size": 9}]}}],
+        }
+        ended = {"status": "completed", "answer": f"Done, {email}"}
+        ended["artifacts"] = [{"path": f"out/{email}"}]
+        harness.status = lambda run: {"run_id": run.id, **ended}
+        bench.write({"id": "late", "input": {"q": "When?"}, "evaluators": {"contains": "Done"}})
+        cli.text("sync", "--workspace", dev)
+        run = bench.runs(bench.run())["late"]
+    assert places_of(server, secret) == set()
+    assert (run["answer"], run["artifacts"][0]["path"]) == ("Done, [redacted]", "out/[redacted]")
+    assert run["trajectory"]["steps"][0]["message"] == "[redacted]"

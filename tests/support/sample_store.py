@@ -2,6 +2,7 @@
 
 import hashlib
 from datetime import UTC, datetime
+from pathlib import Path
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from sqlalchemy import select
@@ -22,6 +23,10 @@ from tests.support.spans import (
 )
 from tests.support.stored import database_of
 from tests.support.team import PASSWORD
+
+KEPT = Path(__file__).parents[1] / "kept_stores"
+"""A folder for each release, with this store as that release wrote it."""
+SECRET_KEY = "the key of the kept stores"
 
 AGENT, DATASET = "support@dev", "orders@dev"
 FIXTURE = bytes(range(256)) * 8

@@ -28,7 +28,7 @@ def backup(
     from evalkit.server import admin
 
     done = admin.back_up(settings, file)
-    text = f"Wrote {_amounts(done)} to {file} ({done['bytes'] / 1e6:,.1f} MB)."
+    text = f"Wrote {_amounts(done)} to {file} ({done['bytes'] / 1e6:,.2f} MB)."
     if keys := done["stored_keys"]:
         text += f"\nIt omits the secret key, which opens its {counted(keys, 'API key')}. Keep both."
     output.result(done, text)
