@@ -64,6 +64,7 @@ def test_a_new_venv_installs_the_servers_wheel_runs_an_experiment_and_updates(ap
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     lend_dependencies(venv, "evalkit-py")
     wheel_url = api.get("/api/cli")["wheel_url"]
+    assert wheel_url in httpx.get(f"{api.url}/docs/install").text
     run("pip", "install", wheel_url)
     assert run("evalkit", "--version") == f"evalkit {VERSION}\n"
     bench = Bench(api, agent)

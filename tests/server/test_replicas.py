@@ -13,7 +13,7 @@ import httpx
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from obstore.store import S3Store
-from sqlalchemy import delete, func, select
+from sqlalchemy import func, select
 
 from evalkit.collector.payloads import sweep
 from evalkit.domain.errors import Unavailable
@@ -183,6 +183,7 @@ def test_kills_and_a_database_restart_lose_no_span_and_repeat_no_run(fleet, monk
         assert "Traceback" not in (log := server.log.read_text()), log
 
 
+@pytest.mark.timeout(240)
 def test_spans_move_to_s3_and_read_the_same(cluster, s3, tmp_path, monkeypatch):
     bucket = s3.new_bucket()
     for name, value in bucket.items():
@@ -238,8 +239,8 @@ def test_spans_move_to_s3_and_read_the_same(cluster, s3, tmp_path, monkeypatch):
                 sweep(own, time.time_ns() + days * DAY)
             server.start()
             assert traced.trajectory("whole")["steps"] == before["steps"]
-            with own.write() as connection:
-                connection.execute(delete(chunks))
+            for run_id in ("whole", "late"):
+                api.delete(f"/api/agents/{traced.agent}/runs/{run_id}")
             sweep(own, time.time_ns())
             assert packs()
             sweep(own, time.time_ns() + 2 * DAY)
