@@ -168,6 +168,8 @@ def _plain(value: Any) -> Any:
 def _read_result(name: str, result: Any, threshold: float | None) -> Score:
     if isinstance(result, Mapping):
         reply = {key: _plain(value) for key, value in result.items() if value is not None}
+        if not reply.get("skipped"):  # A typed reply holds "" or false when it is not skipped.
+            reply.pop("skipped", None)
     else:
         reply = {} if result is None else {"score": _plain(result)}
     if isinstance(reply.get("score"), bool):

@@ -86,6 +86,9 @@ def test_what_a_python_evaluator_may_return():
         0.9, False, "rude"
     )
     assert returning({"skipped": "no citations"}) == Skipped("no citations")
+    # As a typed reply is sent, with every field and its zero value.
+    assert returning({"score": 0, "skipped": ""}) == Scored(0, False, "mine gave 0; 0.5 passes")
+    assert returning({"score": 1, "skipped": False}).passed
     assert returning(7) == Errored("mine returned a bad score: expected at most 1, found 7", "7")
 
 
