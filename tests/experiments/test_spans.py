@@ -1,8 +1,10 @@
 """Each run is scored on all of its own spans and nobody else's, or gets no verdict."""
 
 import asyncio
+import contextvars
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -12,7 +14,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcess
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from evalkit.runs import settling
-from evalkit.sdk import RunResult, evaluate_experiment, tracing
+from evalkit.sdk import RunResult, evaluate_experiment, evaluator, tracing
 from tests.support.experiments import case, given, model_call, one_database, tool_call, tool_span
 from tests.support.server import eventually
 
@@ -52,6 +54,25 @@ def test_overlapping_runs_inside_an_outer_span_under_a_sampler_keep_their_own_sp
     assert not outer.is_recording() and not tracer.start_span("later").is_recording()
     assert given(result.outcomes) == {"passed": 4}
     assert {run["spans"] for run in bench.runs(result).values()} == {3}
+
+
+@one_database
+def test_spans_on_a_thread_without_the_trace_context_are_reported(bench, capsys):
+    tracer = bench.tracer()
+    bench.write(case("a", custom="traced"))
+    traced = evaluator(name="traced")(lambda case, run: bool(model_call(tracer)))
+
+    def run_with(wrap):
+        def task():
+            with ThreadPoolExecutor() as pool:
+                pool.submit(*wrap(), tool_call, tracer, "delete").result()
+            return model_call(tracer)
+
+        bench.run(task, evaluators=[traced])
+        return capsys.readouterr().err
+
+    assert "warning: 1 span began on a thread that has no trace context" in run_with(list)
+    assert "warning" not in run_with(lambda: [contextvars.copy_context().run])
 
 
 def test_tokens_and_cost_come_from_the_spans_and_the_run_is_listed_as_an_eval_run(bench):

@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,7 @@ from opentelemetry.sdk.trace.sampling import Decision, SamplingResult
 from evalkit.domain import run_marks
 
 _IN_RUN = context.create_key("evalkit-run")
+_in_experiment = ContextVar("evalkit-experiment", default=False)
 _REMEMBERED_TRACES = 20_000
 
 
@@ -63,6 +65,21 @@ def under(root: trace.Span) -> Iterator[None]:
     finally:
         context.detach(token)
         root.end()
+
+
+@contextmanager
+def in_experiment() -> Iterator[None]:
+    """Marks evalkit's own work, such as a call to the judge, whose spans belong to no run."""
+    token = _in_experiment.set(True)
+    try:
+        yield
+    finally:
+        _in_experiment.reset(token)
+
+
+def is_stray(span: ReadableSpan, parent_context: context.Context | None) -> bool:
+    """Whether a span that is starting begins a trace where no experiment's context has reached."""
+    return not (span.parent or _in_experiment.get() or context.get_value(_IN_RUN, parent_context))
 
 
 def keep_eval_spans(provider: object) -> None:

@@ -5,7 +5,7 @@ import functools
 import sys
 import warnings
 from collections.abc import Callable, Coroutine, Iterable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec
@@ -93,7 +93,8 @@ async def arun_experiment(
         ready = await threads.call(
             _prepare, api, request, bound, _listed(evaluators), judge, dry_run
         )
-        return await (_dry_run if dry_run else _run)(api, threads, task_threads, ready)
+        with ready.spans.watching() if ready.spans else nullcontext():
+            return await (_dry_run if dry_run else _run)(api, threads, task_threads, ready)
 
 
 async def aevaluate_experiment(

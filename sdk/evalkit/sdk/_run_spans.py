@@ -9,6 +9,8 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from evalkit.client.login import Login
 from evalkit.domain.runs import Run
+from evalkit.domain.terminal import counted
+from evalkit.runs.progress import say
 from evalkit.sdk import _eval_traces
 from evalkit.sdk._sender import encode, sender_for
 
@@ -34,6 +36,19 @@ class RunSpans:
     @property
     def lost(self) -> int:
         return self._sender.lost - self._lost_before
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Around the experiment. A tool call that is in no run's trace escapes every check."""
+        before = self._sender.strays
+        with _eval_traces.in_experiment():
+            yield
+        if strays := self._sender.strays - before:
+            say(
+                f"warning: {counted(strays, 'span')} began on a thread that has no trace context, "
+                "and no evaluator saw any that lacks a run's session id. If the agent starts "
+                "threads, run their work with contextvars.copy_context().run"
+            )
 
     @contextmanager
     def around(self, run: Run) -> Iterator[None]:

@@ -137,6 +137,8 @@ class _Processor(SpanProcessor):
     def on_start(self, span: Span, parent_context: context.Context | None = None) -> None:
         if span.context and (known := _eval_traces.trace_of(span)):
             known.open.add(span.context.span_id)
+        elif _eval_traces.is_stray(span, parent_context):
+            self._sender.strays += 1
 
     def on_end(self, span: ReadableSpan) -> None:
         _send(self._sender, [span], self._only)
