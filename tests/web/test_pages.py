@@ -1,5 +1,7 @@
 import re
 import time
+from collections import Counter
+from urllib.parse import urldefrag, urljoin
 
 import pytest
 
@@ -10,11 +12,12 @@ from evalkit.gateway.web.conversation import lay_out
 from tests.support.experiments import one_database
 from tests.support.online import Watched, chat
 from tests.support.recordings import RECORDINGS
-from tests.support.server import eventually
+from tests.support.scripted import Scripted
+from tests.support.server import eventually, unique
 
 
 @one_database
-def test_the_docs_are_filled_in(server, visit):
+def test_the_docs_are_filled_in_and_their_links_lead_somewhere(server, visit):
     served = {}
     for name in manual_pages():
         url = f"/docs/{name.removesuffix('.md')}"
@@ -23,6 +26,13 @@ def test_the_docs_are_filled_in(server, visit):
         assert not re.search(r"\{\{(origin|version|wheel_url)\}\}", served[url]), name
     assert f"evalkit login --url {server.url}" in served["/docs/sdk"]
     assert server.admin.get("/api/cli")["wheel_url"] in served["/docs/install"]
+    broken = []
+    for url, text in served.items():
+        for link in re.findall(r'href="([^":]+)"', text):
+            target, anchor = urldefrag(urljoin(url, link))
+            if target not in served or (anchor and f'id="{anchor}"' not in served[target]):
+                broken.append(f"{url} links to {link}")
+    assert not broken
 
 
 @one_database
@@ -51,6 +61,51 @@ def test_feedback_and_online_scores_show_on_the_run_and_in_the_charts(api, agent
     charts = visit(f"/agents/{agent}/charts", api.login.token).text
     assert "Online, manners: contains passed by day: 0% over all" in charts
     watched.close()
+
+
+@one_database
+def test_no_outcome_but_a_pass_is_shown_as_one(api, agent, visit):
+    def shown(url):
+        return visit(url, api.login.token).raise_for_status().text
+
+    script = Scripted(api, agent)
+    base, new = script.record("II I-"), script.record("PFI SX- U--")
+    outcomes = ["passed", "failed", "incomplete", "unscored", "agent error", "incomplete"]
+    assert Counter(
+        re.findall(r'repetition \d: ([a-z ]+)"', shown(pages.experiment(new)))
+    ) == Counter(outcomes) + Counter(pending=3)
+    for run_id, outcome in zip(script.run_ids(new), outcomes, strict=True):
+        assert (
+            outcome.capitalize() in re.search("(?s)<h1>.*</h1>", shown(pages.run(agent, run_id)))[0]
+        )
+    assert "No run has a verdict" in shown(pages.experiment(base))
+    assert "No case has a verdict on both sides" in shown(pages.comparison(base, new))
+    runs = f"/runs/{script.run_ids(base)[0]}/{script.run_ids(new)[0]}"
+    assert "the evaluator broke" in shown(pages.comparison(base, new) + runs)
+
+
+@one_database
+def test_pruned_overlaid_and_personal_cases_say_what_they_are(team, dev, visit):
+    def shown(dataset, case_id):
+        url = pages.case(dataset, case_id)
+        visit(pages.dataset(dataset), team.admin.login.token).raise_for_status()
+        return visit(url, team.admin.login.token).raise_for_status().text
+
+    name, cases = unique("cases"), [{"id": id, "input": "Hi"} for id in ("kept", "gone")]
+    entry = {"id": "kept", "evaluators": {"forbidden_tools": ["delete_order"]}}
+    for workspace, datasets in (
+        (team.writer.username, [{"name": name, "cases": cases}]),
+        (
+            dev,
+            [{"name": name, "cases": cases}, {"name": "strict", "extends": name, "cases": [entry]}],
+        ),
+        (dev, [{"name": name, "cases": cases[:1], "prune": True}]),
+    ):
+        team.writer.post("/api/sync", {"workspace": workspace, "datasets": datasets})
+    assert "Request review" not in shown(f"{name}@{team.writer.username}", "kept")
+    assert "Pruned" in shown(f"{name}@{dev}", "gone")
+    assert "delete_order" in shown(f"{name}@{dev}", "kept").partition("Also checked in")[2]
+    assert "its base case" in shown(f"strict@{dev}", "kept")
 
 
 @one_database

@@ -99,18 +99,19 @@ async function refresh(element) {
   fresh.served = fresh.innerHTML;
   const states = new Map(all("details[id]", element).map((each) => [each.id, each.open]));
   for (const each of all("details[id]", fresh)) each.open = states.get(each.id) ?? each.open;
-  const focused = element.contains(document.activeElement) && document.activeElement.getAttribute("href");
+  const nameOf = (control) => control.getAttribute("href") ?? control.ariaLabel ?? control.textContent;
+  const focused = element.contains(document.activeElement) && nameOf(document.activeElement);
   const scrolled = all(".scroll", element).map((each) => each.scrollLeft);
   element.replaceWith(fresh);
   all(".scroll", fresh).forEach((each, index) => (each.scrollLeft = scrolled[index] ?? 0));
-  all("a", fresh).find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
+  all("a, button, input, summary", fresh).find((each) => nameOf(each) === focused)?.focus({ preventScroll: true });
   return fresh;
 }
 
 async function follow(element) {
   while (element.dataset.live) {
     await new Promise((resolve) => setTimeout(resolve, element.dataset.live * 1000));
-    const inUse = !getSelection().isCollapsed || element.querySelector(":checked, form :focus, .refusal");
+    const inUse = !getSelection().isCollapsed || element.querySelector("input:checked, .refusal");
     if (document.hidden || inUse) continue;
     element = await refresh(element).catch((error) => (toast(`Not up to date. ${error.message}`), element));
   }
