@@ -42,8 +42,9 @@ def find_baseline(connection: Connection, caller: Caller, name: str, new: Record
     if "branch" in terms:
         query = query.where(experiments.c.git_branch == terms["branch"])
         sought += f" from the branch {terms['branch']}"
-    # A run of another split would leave few cases to pair.
-    covers = experiments.c.split.in_(["", new.split])
+    # A run of another split, or of a few chosen cases, would leave few cases to pair.
+    in_split = experiments.c.split.in_(["", new.split])
+    covers = in_split & experiments.c.narrowing.in_(["", new.narrowing])
     query = query.order_by(covers.desc(), experiments.c.created_at.desc())
     if found := connection.execute(query.limit(1)).first():
         return found

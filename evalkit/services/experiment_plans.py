@@ -78,6 +78,13 @@ def new_plan(connection: Connection, caller: Caller, agent: Record, asked: pb.Se
     return Plan(agent.id, access.ref_of(agent), dataset, versions)
 
 
+def narrowing(asked: pb.Selection) -> str:
+    """Equal for equal choices of cases by id and review state; empty if none was made."""
+    if not (asked.case_ids or asked.state):
+        return ""
+    return hashlib.sha256(jsontext.dumps([sorted(set(asked.case_ids)), asked.state])).hexdigest()
+
+
 def pinned_plan(connection: Connection, experiment: Record, case_id: str | None = None) -> Plan:
     """Whoever may read an experiment may read the cases that it ran."""
     query = select(*experiment_cases.c["version_id", "overlay_version_id"])

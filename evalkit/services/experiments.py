@@ -14,7 +14,7 @@ from evalkit.services import access
 from evalkit.services import experiment_rows as rows
 from evalkit.services.callers import Caller
 from evalkit.services.cases import find_dataset
-from evalkit.services.experiment_plans import Plan, current_plan, new_plan, pinned_plan
+from evalkit.services.experiment_plans import Plan, current_plan, narrowing, new_plan, pinned_plan
 from evalkit.services.harness_calls import reopen_starts
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.experiments import experiments
@@ -41,8 +41,8 @@ class ExperimentService:
             agent = agent_to_run(connection, caller, request.selection.agent)
             plan = new_plan(connection, caller, agent, request.selection)
             plan.check(request.digest)
-            split = request.selection.split
-            return create(self._database, connection, caller, agent, plan, split, request.setup)
+            asked = request.selection
+            return create(self._database, connection, caller, agent, plan, asked, request.setup)
 
     def list_experiments(
         self, request: pb.ListExperimentsRequest, caller: Caller
@@ -138,7 +138,7 @@ def create(
     caller: Caller,
     agent: Record,
     plan: Plan,
-    split: str,
+    asked: pb.Selection,
     setup: pb.Setup,
 ) -> pb.Experiment:
     """Hold the lock "agents", which keeps the trajectory source from changing meanwhile."""
@@ -155,7 +155,8 @@ def create(
             dataset_id=plan.dataset.id,
             dataset_version=plan.dataset.version,
             user_id=caller.user_id,
-            split=split,
+            split=asked.split,
+            narrowing=narrowing(asked),
             cases=len(plan.versions),
             repetitions=setup.repetitions,
             git_branch=setup.git_branch or None,

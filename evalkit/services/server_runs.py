@@ -67,8 +67,7 @@ class ServerRunService:
             if agent_to_run(connection, caller, plan.agent) != agent:
                 raise Conflict(f'agent "{plan.agent}" was changed a moment ago; start again')
             self._set_judge(connection, agent, setup, _cases(plan), request.options.judge)
-            split = request.selection.split
-            return create(self._database, connection, caller, agent, plan, split, setup)
+            return create(self._database, connection, caller, agent, plan, request.selection, setup)
 
     def resume_server_run(self, request: pb.ResumeServerRunRequest, caller: Caller) -> Experiment:
         with self._database.write("agents", rows.lock_of(request.experiment_id)) as connection:

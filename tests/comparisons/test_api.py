@@ -71,6 +71,17 @@ def test_the_base_can_be_the_latest_of_an_agent_a_dataset_or_a_branch(api, scrip
         compare(api, "main", new)
 
 
+def test_a_run_of_a_few_chosen_cases_does_not_displace_the_baseline(api, agent):
+    bench = Bench(api, agent)
+    bench.write(*(case(f"c{number}", contains="fine") for number in range(12)))
+    whole = bench.run(lambda: "fine").experiment_id
+    chosen = bench.run(lambda: "fine", case_ids=["c0", "c1"]).experiment_id
+    found = compare(api, "latest", bench.run(lambda: "broken", case_ids=["c1", "c0"]).experiment_id)
+    assert found["base"]["experiment_id"] == chosen
+    found = compare(api, "latest", bench.run(lambda: "broken").experiment_id)
+    assert (found["base"]["experiment_id"], found["verdict"]) == (whole, "worse")
+
+
 def test_agents_with_their_own_overlays_are_compared_on_what_they_share(api, agent):
     bench = Bench(api, agent)
     bench.write(case("a", contains="Friday"), case("b", contains="Friday"))

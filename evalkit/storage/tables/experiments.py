@@ -23,6 +23,7 @@ experiments = Table(
     Column("dataset_version", Integer, nullable=False),
     Column("user_id", Id, ForeignKey("users.id"), nullable=False),
     Column("split", Text, nullable=False),
+    Column("narrowing", Text, nullable=False, server_default=""),  # empty if it ran all its split
     Column("cases", Integer, nullable=False),
     Column("repetitions", Integer, nullable=False),
     Column("git_branch", Text),
