@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 import httpx
 
+from benchmarks.runs import wait_for_index
 from evalkit.client import pages
 from evalkit.gateway.web.protection import COOKIE
 from tests.support import browser, postgresql
@@ -95,8 +96,10 @@ def main():
         if options.postgresql:
             database_url = stack.enter_context(postgresql.running_cluster()).new_database()
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        api = stack.enter_context(Server(folder, database_url)).login()
-        measure(api, fill(api, options.runs))
+        server = stack.enter_context(Server(folder, database_url))
+        shop = fill(server.login(), options.runs)
+        wait_for_index(server, options.runs)
+        measure(shop.api, shop)
 
 
 if __name__ == "__main__":
