@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from evalkit.domain import scorecards
@@ -60,10 +60,12 @@ def pass_rates(wanted: Json, side: Side, tags: Mapping[str, Sequence[str]]) -> I
             tagged[tag].append(case_id)
     if "min_pass_rate" in wanted:
         yield _rate("pass rate", list(tags), tallies, wanted["min_pass_rate"])
+    # An unscored run is in no pass rate, but neither has it passed.
+    unscored = {run.case_id for run in side.results if run.outcome == "unscored"}
     for tag in wanted.get("must_pass", ()):
         name = f"must pass: {tag}"
         if tag in tagged:
-            yield _each_case(name, dict.fromkeys(tagged[tag], 1), tallies)
+            yield _each_case(name, dict.fromkeys(tagged[tag], 1), tallies, unscored)
         else:
             yield _unknown(name, "tag", tag, tagged)
     if EACH in wanted.get("min_tag_pass_rate", {}) and not tagged:
@@ -121,7 +123,9 @@ def _rate(name: str, case_ids: Sequence[str], tallies: _Tallies, least: float) -
     return _check(name, _reaches(passed, runs, least), detail)
 
 
-def _each_case(name: str, least: Mapping[str, float], tallies: _Tallies) -> Check:
+def _each_case(
+    name: str, least: Mapping[str, float], tallies: _Tallies, unsure: Container[str] = ()
+) -> Check:
     below = [
         f"{case_id} ({tallies[case_id][0]}/{tallies[case_id][1]})"
         for case_id, rate in least.items()
@@ -130,8 +134,8 @@ def _each_case(name: str, least: Mapping[str, float], tallies: _Tallies) -> Chec
     cases, minimum = counted(len(least), "case"), f"{max(least.values(), default=0) * 100:g}%"
     if below:
         return Check(name, FAILED, f"{len(below):,} of {cases} below {minimum}: {some(below)}")
-    if unjudged := [case_id for case_id in least if case_id not in tallies]:
-        return Check(name, INCOMPLETE, f"no verdict for {some(unjudged)}")
+    if unjudged := [case_id for case_id in least if case_id not in tallies or case_id in unsure]:
+        return Check(name, INCOMPLETE, f"runs of {some(unjudged)} have no verdict")
     return Check(name, PASSED, f"{cases}, none below {minimum}")
 
 

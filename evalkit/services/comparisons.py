@@ -67,6 +67,10 @@ class ComparisonService:
             ]
             if "baseline" in wanted:
                 baseline = find_baseline(connection, caller, wanted["baseline"], experiment)
+                if baseline.id == experiment.id:
+                    raise Invalid(
+                        f"{experiment.id} cannot be its own baseline; name an earlier one"
+                    )
                 base = _side(connection, baseline)
                 pairing = _pair(connection, base, side)
                 found = comparison(base, side, pairing, _LISTED)

@@ -103,6 +103,12 @@ def test_agents_with_their_own_overlays_are_compared_on_what_they_share(api, age
     assert compare(api, base, run("Friday!", regex="day"))["cases"] == 1
 
 
+def test_an_experiment_cannot_pass_a_gate_as_its_own_baseline(api, scripted):
+    id = scripted.record("F F")
+    with pytest.raises(Invalid, match="cannot be its own baseline"):
+        api.post(f"/api/experiments/{id}/gate", {"thresholds": {"baseline": id}})
+
+
 def test_a_gate_reports_each_check(api, scripted):
     tags = {"c0": ["smoke"], "c1": ["refunds"]}
     base, new = scripted.record("PP PP", tags=tags), scripted.record("PP PF", tags=tags)

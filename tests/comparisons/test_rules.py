@@ -191,6 +191,12 @@ def test_rates_by_tag_and_case_never_pass_without_evidence():
     ]
 
 
+@pytest.mark.parametrize(("marks", "wanted"), [("PSS PPP", "incomplete"), ("PSF PPP", "failed")])
+def test_must_pass_needs_a_pass_from_every_run(marks, wanted):
+    [check] = gates.pass_rates({"must_pass": ["smoke"]}, side(marks), {"c0": ["smoke"], "c1": []})
+    assert (check.status, "c0" in check.detail) == (wanted, True)
+
+
 def test_an_unknown_cost_passes_no_ceiling():
     def statuses(results, **wanted):
         return [check.status for check in gates.ceilings(wanted, results)]
