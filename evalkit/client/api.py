@@ -81,6 +81,10 @@ class Api:
             yield
         except httpx.InvalidURL as error:
             raise Invalid(f"cannot call {self.url}: {error}") from error
+        except UnicodeEncodeError as error:
+            raise Invalid(
+                f"{error.object!a} is not UTF-8; check your terminal's encoding"
+            ) from None
         except (httpx.ReadTimeout, httpx.WriteTimeout) as error:
             raise Unavailable(
                 f"{self.url} did not answer within {call_timeout():g} s; "

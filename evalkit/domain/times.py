@@ -49,7 +49,8 @@ def from_typed(text: str, now: int) -> int:
         return named
     if re.fullmatch(r"\d{10}", words):
         return min(int(words) * SECOND, LATEST)
-    if age := _AGO.fullmatch(words):
+    # To some a capital M is a month, and to others a minute.
+    if (age := _AGO.fullmatch(words)) and not re.search(r"\d ?M(?![A-Za-z])", text):
         amounts = _AMOUNT.findall(age[1])
         if all(unit in _UNITS for _, unit in amounts):
             return max(now - sum(round(float(n) * _UNITS[unit]) for n, unit in amounts), 0)

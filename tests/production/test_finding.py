@@ -39,6 +39,7 @@ def test_search_goes_by_the_beginnings_of_words_in_any_script(text, found, misse
     [
         ("2h", "2027-01-11T10:00"),
         ("1h30m", "2027-01-11T10:30"),
+        ("90 MIN", "2027-01-11T10:30"),
         (" 7 Days ago", "2027-01-04T12:00"),
         ("-1.5d", "2027-01-10T00:00"),
         ("yesterday", "2027-01-10T00:00"),
@@ -53,11 +54,16 @@ def test_times_as_people_type_them(typed, meant):
 
 
 @pytest.mark.parametrize(
-    "typed", ["", "7", "3 fortnights", "01/02/2027", "2027-02-30", "1d" * 9999]
+    "typed", ["", "7", "3M", "3 fortnights", "01/02/2027", "2027-02-30", "1d" * 9999]
 )
 def test_a_time_that_could_be_misread_is_refused(typed):
     with pytest.raises(ValueError, match=r"isoformat|range"):
         from_typed(typed, NEW_YEAR)
+
+
+def test_a_search_typed_in_another_encoding_gets_a_message(cli, agent):
+    typed = "café".encode("latin-1").decode(errors="surrogateescape")
+    assert "UTF-8" in cli.error("runs", "list", agent, "-q", typed)
 
 
 def test_a_filter_that_can_match_nothing_is_refused(traced):
