@@ -26,10 +26,12 @@ _IDENTIFIER = re.compile(r"(?:(?:^|[._-])(?:id|ID|user|session)|[a-z]Id)$")
 _RANDOM_ID = re.compile(r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}")
 _OPENS_JSON = re.compile(r'\s*[\[{"]')
 # What follows a name in JSON that was cut short, in Python's repr, or in `name=value`.
-_VALUE_IN_TEXT = r"""(?:\\*["'])?\ {0,9}[:=]\ {0,9}(?:
-    (?P<quote>\\*["'])\K(?:(?!(?P=quote))(?:\\.|.))++
+# After a colon, a value with no quotes may have several words.
+_VALUE_IN_TEXT = r"""(?:\\*["'])?\ {0,9}(?:(?P<colon>:)|=)\ {0,9}(?:
+    [bu]?(?P<quote>\\*["'])\K(?:(?!(?P=quote))(?:\\.|.))++
     | \K(?P<box>[\[{](?:[^\[\]{}]++|(?&box))*+[\]}]?)
-    | \K[^\s,;&"'\\)\]}]++
+    | \K(?P<word>(?:(?P<call>\((?:[^()]++|(?&call))*+\)?)|[^\s,;&"'\\()\]}]++)++)
+      (?(colon)(?:\ ++(?&word))*+)
 )"""
 
 _ATIF_WORDS = {"schema_version", "timestamp", "source", "type", "media_type"}

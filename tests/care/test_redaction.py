@@ -71,6 +71,12 @@ def secret(cli, agent):
             "{'ssn': '[redacted]', 'address': [redacted], 'n': 1}",
         ),
         ("Person(ssn=123, lessn=4)", "Person(ssn=[redacted], lessn=4)"),
+        ("{'ssn': b'123', 'n': 1}", "{'ssn': b'[redacted]', 'n': 1}"),
+        ("{'ssn': ('1', '2'), 'n': 1}", "{'ssn': [redacted], 'n': 1}"),
+        ("Person(ssn=datetime.date(1990, 1, 2), n=4)", "Person(ssn=[redacted], n=4)"),
+        ("SSN: (123) 45 6789\nPlan: gold", "SSN: [redacted]\nPlan: gold"),
+        ("api_token: Bearer abc, n: 1", "api_token: [redacted], n: 1"),
+        ("ssn=123 plan=gold", "ssn=[redacted] plan=gold"),
     ],
 )
 def test_text_is_redacted_however_it_is_written_and_only_once(sent, stored):
