@@ -22,6 +22,8 @@ from evalkit.storage.copying import Counts, Piece, fill_store, read_store
 from evalkit.storage.database import Database, Record
 from evalkit.storage.migrate import require_current
 from evalkit.storage.tables import all_tables
+from evalkit.storage.tables.datasets import fixtures
+from evalkit.storage.tables.sessions import packs
 
 SHELL = "(the server's shell)"
 
@@ -40,7 +42,8 @@ def reset_password(settings: Settings, username: str, password: str) -> None:
 def back_up(settings: Settings, file: Path) -> Json:
     counts = Counts()
     with _opened(settings) as database:
-        with closing(read_store(database, Blobs(settings.blob_url))) as pieces:
+        _require_own(blobs := Blobs(settings.blob_url), database)
+        with closing(read_store(database, blobs)) as pieces:
             write_backup(file, counts.of(pieces))
         with database.write() as connection:
             audit.record(connection, SHELL, "backup", {"file": str(file.absolute())})
@@ -74,7 +77,7 @@ def compact(settings: Settings) -> None:
         database.compact()
 
 
-def rotate_key(settings: Settings, new_key: str | None) -> Json:
+def rotate_key(settings: Settings, new_key: str | None, *, in_settings: bool) -> Json:
     """With no `new_key`, the data folder's own key is replaced by a new one.
 
     Running it again finishes a rotation that was cut off.
@@ -82,7 +85,7 @@ def rotate_key(settings: Settings, new_key: str | None) -> Json:
     folder = Path(settings.data_dir)
     file, pending = folder / "secret.key", folder / "secret.key.new"
     in_folder = file.exists() and file.read_text().strip() == settings.secret_key
-    if new_key is None and not in_folder:
+    if new_key is None and in_settings:
         raise Invalid("the secret key is set in the settings; pipe the new one to --key-stdin")
     if new_key is not None and len(new_key) < MIN_SECRET_KEY:
         raise Invalid(f"the new secret key needs at least {MIN_SECRET_KEY} characters")
@@ -100,7 +103,7 @@ def rotate_key(settings: Settings, new_key: str | None) -> Json:
             pending.replace(file)
             flush(folder)
         database.scrub()
-    return {"stored_keys": changed, "key_file": str(file) if in_folder else None}
+    return {"stored_keys": changed, "key_file": None if in_settings else str(file)}
 
 
 def _keep_pending(pending: Path, new_key: str | None) -> str:
@@ -145,6 +148,18 @@ def _opened(settings: Settings) -> Iterator[Database]:
         closing(Database.open(settings.database_url)) as database,
     ):
         yield database
+
+
+def _require_own(blobs: Blobs, database: Database) -> None:
+    """Blob storage defaults to an empty folder, which would make a backup that only looks whole."""
+    with database.read() as connection:
+        require_current(connection)
+        named = any(connection.execute(select(t).limit(1)).first() for t in (fixtures, packs))
+    if named and not any(next(blobs.under(folder), None) for folder in ("fixtures", "spans")):
+        raise Invalid(
+            "blob storage holds none of this database's files; give the --data-dir, --config and "
+            "EVALKIT_BLOB_URL that the server has"
+        )
 
 
 def _require_stopped(database: Database) -> None:

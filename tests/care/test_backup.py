@@ -99,6 +99,12 @@ def test_a_backup_under_load_holds_one_moment_and_all_that_was_acknowledged(shel
     assert count >= acknowledged
 
 
+def test_a_backup_that_would_miss_the_blobs_is_refused(sample, shell):
+    elsewhere = new_server("elsewhere", sample.database_url)
+    assert "EVALKIT_BLOB_URL that the server has" in shell("error", elsewhere, "backup", "a.backup")
+    assert not Path("a.backup").exists()
+
+
 def test_a_bad_backup_is_refused_and_leaves_the_database_empty(sample, shell):
     shell("json", sample, "backup", "good.backup")
     assert "already exists" in shell("error", sample, "backup", "good.backup")

@@ -51,6 +51,17 @@ def test_stored_keys_work_after_the_secret_key_is_rotated(tmp_path, new_database
     assert seen == ["the-harness-key"]
 
 
+def test_a_key_that_was_copied_into_the_settings_is_rotated_there_too(tmp_path, shell):
+    file = tmp_path / "data" / "secret.key"
+    with Server(tmp_path) as server:
+        server.stop()
+    server.environment["EVALKIT_SECRET_KEY"] = file.read_text()
+    assert "pipe the new one to --key-stdin" in shell("error", server, "rotate-key")
+    said = shell("text", server, "rotate-key", "--key-stdin", stdin=NEW_KEY)
+    assert "Set EVALKIT_SECRET_KEY to it" in said
+    assert file.read_text() == NEW_KEY
+
+
 def recording_keys(handler, seen):
     class Recording(handler):
         def do_GET(self):

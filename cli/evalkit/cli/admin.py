@@ -104,8 +104,12 @@ def rotate_key(
     """
     settings = _settings(config, data_dir)
     from evalkit.server import admin
+    from evalkit.server.config import Config
 
-    done = admin.rotate_key(settings, read_password(True).strip() if key_stdin else None)
+    new_key = read_password(True).strip() if key_stdin else None
+    # A setting overrides the data folder's key, even where it began as a copy of it.
+    in_settings = bool(Config(config, {}).text("secret_key"))
+    done = admin.rotate_key(settings, new_key, in_settings=in_settings)
     place = done["key_file"]
     then = f"It is in {place}." if place else "Set EVALKIT_SECRET_KEY to it on every server."
     keys = counted(done["stored_keys"], "API key")
