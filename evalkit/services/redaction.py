@@ -30,8 +30,10 @@ _OPENS_JSON = re.compile(r'\s*[\[{"]')
 _VALUE_IN_TEXT = r"""(?:\\*["'])?\ {0,9}(?:(?P<colon>:)|=)\ {0,9}(?:
     [bu]?(?P<quote>\\*["'])\K(?:(?!(?P=quote))(?:\\.|.))++
     | \K(?P<box>[\[{](?:[^\[\]{}]++|(?&box))*+[\]}]?)
-    | \K(?P<word>(?:(?P<call>\((?:[^()]++|(?&call))*+\)?)|[^\s,;&"'\\()\]}]++)++)
-      (?(colon)(?:\ ++(?&word))*+)
+    | \K(?!\s)(?:
+        (?P<call>\((?:[^()]++|(?&call))*+\)?)
+        | (?(colon)[^\r\n,;&"'\\()\]}]++|[^\s,;&"'\\()\]}]++)
+    )++
 )"""
 
 _ATIF_WORDS = {"schema_version", "timestamp", "source", "type", "media_type"}
@@ -65,7 +67,7 @@ def check_rules(keys: Sequence[str], patterns: Sequence[str]) -> None:
                 raise Invalid(f"/{pattern}/ repeats too often; use + or * for a large count")
             if regex.compile(pattern).fullmatch("", timeout=MAX_SECONDS):
                 raise Invalid(f"/{pattern}/ matches empty text; use + in place of *")
-        except (regex.error, RecursionError, TimeoutError) as error:
+        except (regex.error, RecursionError, TimeoutError, ValueError) as error:
             raise Invalid(f"/{pattern}/ is not a regular expression: {error}") from None
 
 

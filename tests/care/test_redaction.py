@@ -76,6 +76,7 @@ def secret(cli, agent):
         ("Person(ssn=datetime.date(1990, 1, 2), n=4)", "Person(ssn=[redacted], n=4)"),
         ("SSN: (123) 45 6789\nPlan: gold", "SSN: [redacted]\nPlan: gold"),
         ("api_token: Bearer abc, n: 1", "api_token: [redacted], n: 1"),
+        ("{'ssn': '', 'n': 1}", "{'ssn': '', 'n': 1}"),
         ("ssn=123 plan=gold", "ssn=[redacted] plan=gold"),
     ],
 )
@@ -122,6 +123,7 @@ def test_rules_are_added_removed_and_checked(cli, agent):
     ]
     for rule, message in [
         (("--pattern", "(a"), "is not a regular expression: missing )"),
+        (("--pattern", "(?au)x"), "is not a regular expression"),
         (("--pattern", "a*"), "matches empty text"),
         (("--pattern", "(a{9999}){9999}"), "repeats too often"),
         (("--key", "a*b"), "is not a key"),
