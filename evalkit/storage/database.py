@@ -250,6 +250,8 @@ class _SQLite(Database):
                 probe.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
             except sqlite3.OperationalError:
                 return True
+            except sqlite3.DatabaseError as error:
+                raise Invalid(f"{self.engine.url.database}: {error}; restore a backup") from None
         return False
 
     def scrub(self) -> bool:

@@ -62,6 +62,13 @@ def test_a_key_that_was_copied_into_the_settings_is_rotated_there_too(tmp_path, 
     assert file.read_text() == NEW_KEY
 
 
+def test_a_damaged_database_is_named(tmp_path, shell):
+    server = Server(tmp_path)
+    server.data_dir.mkdir(exist_ok=True)
+    (server.data_dir / "evalkit.db").write_text("not a database" * 100)
+    assert "evalkit.db: file is not a database" in shell("error", server, "compact")
+
+
 def recording_keys(handler, seen):
     class Recording(handler):
         def do_GET(self):
