@@ -109,6 +109,8 @@ class ExperimentService:
             totals = rows.count_totals(connection, id)
             scored = sum(totals["outcomes"].values())
             changes = {"totals": totals, "finished_at": time.time_ns()}
+            if experiment.server_task == "stop":
+                changes["server_task"] = "run"
             if experiment.status == rows.RUNNING:
                 unfinished = scored < experiment.cases * experiment.repetitions
                 reason = request.stop_reason or ("some runs were never made" if unfinished else "")
@@ -122,11 +124,14 @@ class ExperimentService:
             experiment = rows.find_experiment(connection, caller, id, *rows.RUNNERS)
             if experiment.status == rows.COMPLETED:
                 raise Conflict(f"{id} has already completed")
+            # If no gateway holds it now, the next one stops what is running on the harness.
+            task = "stop" if experiment.server_task == "run" else experiment.server_task
             return _change(
                 connection,
                 caller,
                 id,
                 status=rows.CANCELLED,
+                server_task=task,
                 stop_reason=f"{caller.username} cancelled it",
                 finished_at=experiment.finished_at or time.time_ns(),
             )

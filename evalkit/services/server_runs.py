@@ -32,7 +32,7 @@ from evalkit.storage.tables.experiments import experiments
 _WAITING = (
     select(experiments.c.id)
     .where(
-        experiments.c.status == rows.RUNNING,
+        (experiments.c.status == rows.RUNNING) | (experiments.c.server_task == "stop"),
         experiments.c.server_task.is_not(None),
         experiments.c.leased_until < bindparam("now"),
     )

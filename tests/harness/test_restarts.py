@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from evalkit.storage.tables.experiments import experiments
 from tests.support.cli import Cli
@@ -105,3 +105,25 @@ def test_a_server_that_stops_hands_over_to_one_other(own, harness, tmp_path):
         assert bench.latest()["status"] == "running"
         assert end(bench, harness, id) == {"bad"}
         assert bench.latest()["attempt"] <= attempt + 1
+
+
+@one_database
+def test_cancelling_while_no_gateway_holds_the_experiment_stops_its_runs(own, harness):
+    server, bench = own
+    id = begin(bench, harness)
+    server.kill()
+    with database_of(server) as database, database.write() as connection:
+        connection.execute(update(experiments).values(leased_until=2**62))
+    server.start()
+    bench.cli.text("experiments", "cancel", id)
+    let_leases_lapse(server)
+    eventually(lambda: harness.stopped() == {"c", "d"})
+    assert bench.latest()["status"] == "cancelled"
+    assert harness.started() == {"a": 1, "c": 1, "d": 1}
+    with database_of(server) as database:
+
+        def task():
+            with database.read() as connection:
+                return connection.scalar(select(experiments.c.server_task))
+
+        eventually(lambda: task() != "stop")

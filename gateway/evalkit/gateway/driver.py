@@ -17,7 +17,7 @@ from evalkit.harness.agent import HarnessAgent
 from evalkit.harness.client import Harness
 from evalkit.rpc.channel import Services
 from evalkit.runs.launch import Plan, Work
-from evalkit.runs.loop import Limits, RunLoop
+from evalkit.runs.loop import CANCELLED, Limits, RunLoop
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,10 @@ class Driver:
         id = experiment["experiment_id"]
         with closing(ServerStore(self._server, experiment)) as store:
             try:
-                await self._attempt(store, experiment, task)
+                if task == "stop":
+                    await self._stop(store, experiment)
+                else:
+                    await self._attempt(store, experiment, task)
             except Unavailable as error:
                 log.warning("experiment %s broke off: %s", id, error)
             except Exception as error:
@@ -93,6 +96,14 @@ class Driver:
             finally:
                 del self.working[id]
                 self.due.set()
+
+    async def _stop(self, store: ServerStore, experiment: Json) -> None:
+        results = (await store.read("ListResults"))["runs"]
+        starts = Work([]).after((await store.read("ListStarts"))["starts"], results).starts
+        address = await call(self._server, "GetHarnessKey", agent=experiment["agent"])
+        async with Harness(address["url"], address["api_key"]) as harness:
+            await HarnessAgent(harness, store, experiment, starts).leave(CANCELLED)
+        await store.finish(CANCELLED)
 
     async def _attempt(self, store: ServerStore, experiment: Json, task: str) -> None:
         setup, ref = experiment["setup"], experiment["agent"]
