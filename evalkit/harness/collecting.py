@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -56,13 +57,25 @@ class Collector:
         if self._provides["workspace"]:
             if not (run.workspace and run.workspace["files"]):
                 run.workspace = await self._listing(run.run_id, patience, seconds)
-            for artifact in (run.artifacts or [])[:MAX_COPIES]:
-                if not artifact.get("sha256"):
-                    artifact |= await self._copy(run.run_id, artifact["path"], patience, seconds)
-                    # A harness that has failed once is not waited for again, file after file.
-                    patience = 0 if artifact["error"] else patience
-            for artifact in (run.artifacts or [])[MAX_COPIES:]:
-                artifact["error"] = f"only a run's first {MAX_COPIES} artifacts are copied"
+            await self._copy_all(run.run_id, run.artifacts or [], patience, seconds)
+
+    async def _copy_all(
+        self, run_id: str, artifacts: Sequence[Json], patience: float, seconds: float
+    ) -> None:
+        """A harness that has failed once is not waited for again, file after file."""
+        hung = ""
+        for artifact in (each for each in artifacts[:MAX_COPIES] if not each.get("sha256")):
+            if hung:
+                artifact["error"] = f"it was not asked for, since {hung}"
+                continue
+            began = time.monotonic()
+            artifact |= await self._copy(run_id, artifact["path"], patience, seconds)
+            if artifact["error"]:
+                patience = 0
+                if time.monotonic() - began >= seconds * _DOWNLOAD_FACTOR:
+                    hung = artifact["error"]
+        for artifact in artifacts[MAX_COPIES:]:
+            artifact["error"] = f"only a run's first {MAX_COPIES} artifacts are copied"
 
     async def _listing(self, run_id: str, patience: float, seconds: float) -> Json:
         try:

@@ -42,7 +42,7 @@ class HarnessService:
         asked = {"model": request.model, "timeout": request.timeout}
         asked["input"] = jsontext.loads(request.input or b"null")
         traced = agent.trajectory_source == "otel"
-        with one_call():
+        with one_call(url):
             report = asyncio.run(check.check_harness(url, key, traced, link.url, asked))
         with self._database.write(run_writes.CLAIMS_LOCK) as connection:
             self._writer.claim(connection, agent.id, None, [(id, "") for id in report["run_ids"]])

@@ -16,8 +16,12 @@ from evalkit.storage.database import Record
 
 T = TypeVar("T")
 
-_CALLS = threading.BoundedSemaphore(16)
-"""Half of the services' threads, so that a harness that hangs cannot take them all."""
+_MAX_CALLS = 16
+"""Half of the services' threads, so that harnesses that hang cannot take them all."""
+_MAX_CALLS_EACH = 10
+"""So that one that hangs leaves room for the others."""
+_calls: list[str] = []
+_counting = threading.Lock()
 _REMEMBERED_SECONDS = 30
 _PAGE_SECONDS = 5
 """For which a page of runs or files waits to learn what a harness provides."""
@@ -47,8 +51,9 @@ class Harnesses:
         return agent.harness_url, self._keys.decrypt(agent.api_key, f'agent "{ref}"')
 
     def call(self, agent: Record, work: Callable[[Harness], Awaitable[T]]) -> T:
-        with one_call():
-            return call_once(*self.address(agent), work)
+        url, key = self.address(agent)
+        with one_call(url):
+            return call_once(url, key, work)
 
     def capabilities(self, agent: Record, seconds: float = CALL_SECONDS) -> Capabilities:
         found = self.call(agent, lambda harness: harness.capabilities(seconds))
@@ -67,10 +72,15 @@ class Harnesses:
 
 
 @contextmanager
-def one_call() -> Iterator[None]:
-    if not _CALLS.acquire(blocking=False):
-        raise Unavailable("the server is waiting on too many harnesses; try again shortly")
+def one_call(url: str) -> Iterator[None]:
+    with _counting:
+        if _calls.count(url) >= _MAX_CALLS_EACH:
+            raise Unavailable("the server has too many calls on this harness; try again shortly")
+        if len(_calls) >= _MAX_CALLS:
+            raise Unavailable("the server is waiting on too many harnesses; try again shortly")
+        _calls.append(url)
     try:
         yield
     finally:
-        _CALLS.release()
+        with _counting:
+            _calls.remove(url)

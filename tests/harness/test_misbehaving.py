@@ -1,12 +1,15 @@
 """Whatever a harness does costs only its own run, and the run says why."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from evalkit.client.routes import path
 from evalkit.domain.errors import Invalid
+from evalkit.harness import collecting
 from tests.support.experiments import given, one_database
 from tests.support.harness import ATIF, KEY, FakeHarness, case
-from tests.support.server import eventually
+from tests.support.server import eventually, unique
 
 pytestmark = one_database
 
@@ -124,3 +127,25 @@ def test_paths_that_leave_the_workspace_are_never_listed_or_read(shared, harness
     assert listed["problem"] == "paths that lead out of the workspace were left out"
     with pytest.raises(Invalid, match="stays inside it"):
         api.get(route + path("/{}", "../../capabilities"))
+
+
+def test_a_harness_that_hangs_leaves_room_for_calls_on_another(shared, api, dev):
+    shared.write(case("a"))
+    with ThreadPoolExecutor(16) as pool, FakeHarness() as hung:
+        hung.script["capabilities"] = ["hang"]
+        agent = {"name": unique("hung"), "harness_url": hung.url, "workspace": dev}
+        route = path("/api/agents/{}/runs", api.post("/api/agents", agent)["ref"])
+        pages = [pool.submit(api.get, route) for _ in range(16)]
+        eventually(lambda: len(hung.paths) + sum(page.done() for page in pages) >= 16)
+        assert given(shared.run().outcomes) == {"passed": 1}
+    assert all(page.result()["harness_problem"] for page in pages)
+
+
+@pytest.mark.parametrize("workspace", ["local"], indirect=True)
+def test_artifacts_that_hang_are_waited_for_once(bench, harness, monkeypatch):
+    monkeypatch.setattr(collecting, "_DOWNLOAD_FACTOR", 0.1)
+    artifacts = [{"path": f"{n}.md"} for n in range(5)]
+    bench.write(case("a", file=["hang"], fields={"artifacts": artifacts}))
+    run = bench.runs(bench.run("--timeout", 1))["a"]
+    assert all("did not answer in full" in artifact["error"] for artifact in run["artifacts"])
+    assert {asked.rpartition("/")[2] for asked in harness.paths if ".md" in asked} == {"0.md"}
