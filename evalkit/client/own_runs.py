@@ -50,6 +50,17 @@ class AgentRuns:
         self.problem = self.problem or page["harness_problem"]
         return page
 
+    def find_unheld(self, run_id: str) -> Json | None:
+        """A run that only a personal harness lists."""
+        if not self._own:
+            return None
+        listed = [run for run in self._list(None, None)["runs"] if run["run_id"] == run_id]
+        if listed:
+            self._listing = {"runs": listed}
+            since = listed[0]["created_at"]
+            self.page(since=since, until=times.to_iso(times.from_iso(since) + times.SECOND // 1000))
+        return next(iter(self.unheld([run_id])), None)
+
     def unheld(self, ids: Sequence[str]) -> list[Json]:
         """Those of these listed runs that only the harness can show, as the server would."""
         if not (ids := [id for id in ids if id in self._summaries]):

@@ -44,6 +44,16 @@ def test_a_run_that_evalkit_did_not_start_can_be_pulled(bench, harness):
 
 
 @one_database
+def test_a_run_that_evalkit_did_not_start_can_be_shown(bench, harness):
+    id = app_run(harness)
+    app_run(harness)
+    run = bench.cli.json("runs", "show", bench.agent, id)
+    assert (run["summary"]["run_id"], run["answer"]) == (id, "Done.")
+    assert "Done." in bench.cli.text("runs", "show", bench.agent, id)
+    assert "no-such-run" in bench.cli.error("runs", "show", bench.agent, "no-such-run")
+
+
+@one_database
 def test_the_server_reads_such_a_run_from_a_shared_harness(shared, harness, api):
     route = path("/api/agents/{}/runs/{}", shared.agent, app_run(harness))
     assert api.get(route)["answer"] == "Done."

@@ -86,7 +86,13 @@ def show(
 
 def read_run(api: "Api", agent: str, run_id: str) -> tuple[dict[str, object], str]:
     """With its trajectory, and the address of its page."""
-    run = api.get(path("/api/agents/{}/runs/{}", agent, run_id), with_trajectory=True)
+    from evalkit.client.own_runs import AgentRuns
+
+    try:
+        run = api.get(path("/api/agents/{}/runs/{}", agent, run_id), with_trajectory=True)
+    except NotFound:
+        if (run := AgentRuns(api, agent).find_unheld(run_id)) is None:
+            raise
     return run, api.url + pages.run(run["agent"], run["summary"]["run_id"])
 
 
