@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import grpc
@@ -80,8 +81,6 @@ class Host:
         access = access_of(method)
 
         def start(request: Any, context: grpc.ServicerContext) -> Any:
-            if method.client_streaming:
-                request = _on_demand(next(request), request, context)
             metadata: dict[str, Any] = dict(context.invocation_metadata())
             if not hmac.compare_digest(metadata.get(SECRET_KEY, "").encode(), self._secret):
                 raise Forbidden("this port is internal; use the HTTP API")
@@ -98,6 +97,14 @@ class Host:
             except Exception as error:
                 _refuse(context, error)
 
+        def handle_upload(requests: Iterator[Any], context: grpc.ServicerContext) -> Any:
+            upload = _Upload(requests, context)
+            try:
+                return start(iter(upload), context)
+            except Exception as error:
+                upload.discard_rest()
+                _refuse(context, error)
+
         def handle_download(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
             try:
                 yield from start(request, context)
@@ -111,7 +118,7 @@ class Host:
         if method.server_streaming:
             return grpc.unary_stream_rpc_method_handler(self._apart(handle_download), *codecs)
         if method.client_streaming:
-            return grpc.stream_unary_rpc_method_handler(self._apart(handle), *codecs)
+            return grpc.stream_unary_rpc_method_handler(self._apart(handle_upload), *codecs)
         return grpc.unary_unary_rpc_method_handler(handle, *codecs)
 
     def _apart(self, handle: Any) -> Any:
@@ -126,8 +133,22 @@ def _refuse(context: grpc.ServicerContext, error: Exception) -> NoReturn:
     status.abort(context, error)
 
 
-def _on_demand(first: Any, rest: Iterator[Any], context: grpc.ServicerContext) -> Iterator[Any]:
-    """The caller sends the rest only once the service has accepted the first message."""
-    yield first
-    context.send_initial_metadata(((GO_AHEAD, "1"),))
-    yield from rest
+class _Upload:
+    """gRPC loses a refusal that crosses a write, so one is sent only before or after the body."""
+
+    def __init__(self, requests: Iterator[Any], context: grpc.ServicerContext) -> None:
+        self._requests, self._context = requests, context
+        self._first = next(requests, None)
+        self._begun = False
+
+    def __iter__(self) -> Iterator[Any]:
+        """The caller sends the rest only once the service has accepted the first message."""
+        yield self._first
+        self._context.send_initial_metadata(((GO_AHEAD, "1"),))
+        self._begun = True
+        yield from self._requests
+
+    def discard_rest(self) -> None:
+        with suppress(grpc.RpcError):
+            for _ in self._requests if self._begun else ():
+                pass
