@@ -283,6 +283,7 @@ def test_users_and_agents_text_stays_text(page, team, dev):
 
 
 def test_no_page_is_wider_than_a_phone(page, shop, api):
+    api.post("/api/agents", {"name": unique("an_agent_with_a_long_name" * 3)})
     log_in(page.context, api)
     page.set_viewport_size({"width": 360, "height": 740})
     for url in (
