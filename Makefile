@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start many servers, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: kept-store try test lint format generate migration pins
+.PHONY: kept-store try test lint format generate migration pins released
 
 try: .venv/installed-server
 	$(BIN)/evalkit try $(ARGS)
@@ -18,6 +18,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/buf lint
+	$(BIN)/buf breaking --against proto/released.binpb
 	$(BIN)/buf format --diff --exit-code
 	$(BIN)/python tools/generate.py --check
 
@@ -42,6 +43,10 @@ EXPORT := uv export --quiet --no-hashes --no-header --no-annotate --no-emit-proj
 pins:
 	$(EXPORT) --no-dev --output-file requirements/server.txt
 	$(EXPORT) --output-file requirements/dev.txt
+
+# Replicas of two releases call each other during an upgrade, so `make lint` holds proto/ to this.
+released: .venv/installed-dev
+	$(BIN)/buf build --exclude-source-info --output proto/released.binpb
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("evalkit needs Python 3.11 or later; run make PYTHON=python3.11")'
