@@ -65,6 +65,8 @@ class Harness:
         if reply["run_id"] != run_id:
             other = self._http.quoted(reply["run_id"].encode())
             raise Fault(f'{self._http.named("GET", route)} answered for another run, "{other}"')
+        if reply.get("error"):
+            reply["error"] = self._http.without_key(reply["error"])
         return reply
 
     async def stop(self, run_id: str, seconds: float = CALL_SECONDS) -> None:

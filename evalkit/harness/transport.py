@@ -96,9 +96,12 @@ class Transport:
         return f"{method} {self.url}{one_line(route, 200)}"
 
     def quoted(self, body: bytes) -> str:
-        """What others may read of a reply: some repeat the key."""
-        text = body[:20_000].decode(errors="replace")
-        return one_line(text.replace(self._key, "[key]") if self._key else text, 200) or "no body"
+        """What others may read of a reply."""
+        return one_line(self.without_key(body[:20_000].decode(errors="replace")), 200) or "no body"
+
+    def without_key(self, error: str) -> str:
+        """Some harnesses repeat the request's headers in their errors."""
+        return error.replace(self._key, "[key]") if self._key else error
 
     async def call(
         self,

@@ -55,6 +55,7 @@ def table(elsewhere):
         "huge": ({"status": [huge]}, lost, "more than the limit of 16 MiB"),
         "cancelled": ({"fields": {"status": "cancelled"}}, lost, "cancelled on the harness"),
         "failed": ({"fields": {"status": "failed", "error": "a\0b"}}, "agent_error", "a\ufffdb"),
+        "echoes": ({"fields": {"status": "failed", "error": f"sent {KEY}"}}, "agent_error", "sent [key]"),
         "slow": ({"held": True}, "agent_error", "it did not finish within 1 s"),
         "unstoppable": ({"held": True, "stop": [{"code": 404}]}, "agent_error", "may still be running"),
         "bad-atif": ({"trajectory": [BAD_ATIF], "evaluators": STEPS}, lost, "invalid ATIF at steps[0].message"),
