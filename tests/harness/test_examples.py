@@ -13,6 +13,7 @@ import httpx
 import jsonschema
 import pytest
 
+from evalkit.runs import settling
 from tests.support.experiments import given, one_database
 from tests.support.harness import KEY, HarnessBench
 from tests.support.server import eventually
@@ -60,7 +61,11 @@ def test_an_example_passes_the_check_and_its_dataset(api, cli, example, workspac
     assert (others, count) == ({"thinking": "not declared"}, 12)
 
 
-def test_the_python_example_can_export_spans_in_place_of_trajectories(api, cli, workspace):
+def test_the_python_example_can_export_spans_in_place_of_trajectories(
+    api, cli, workspace, monkeypatch
+):
+    # Only for the local run: the server, in its own process, keeps the real wait.
+    monkeypatch.setattr(settling, "EXPORT_DELAY", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     bench = HarnessBench(api, cli, f"http://127.0.0.1:{port}", workspace, trajectory_source="otel")
