@@ -3,12 +3,14 @@
 import base64
 import hashlib
 import io
+import re
 import tomllib
 import zipfile
 from importlib import metadata
 from pathlib import Path
 
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: evalkit\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+_SHIPPED = re.compile(r"\.(pyi?|typed|mako|md|txt|json|yaml|html|css|js|svg|png|woff2)$")
 
 
 class Wheel:
@@ -47,8 +49,8 @@ def _package_files(installed: metadata.Distribution) -> dict[str, Path]:
             files[entry.as_posix()] = Path(entry.locate())
         elif entry.suffix == ".pth":
             files |= _clone_files(Path(__file__).parents[2])
-    # The wheel is public, and a clone may hold a hidden file such as `.env`.
-    return {n: files[n] for n in sorted(files) if "/." not in n and "/__pycache__/" not in n}
+    # The wheel is public, and a clone may hold a hidden file such as `.env`, or a data folder.
+    return {n: files[n] for n in sorted(files) if "/." not in n and _SHIPPED.search(n)}
 
 
 def _clone_files(clone: Path) -> dict[str, Path]:

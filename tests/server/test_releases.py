@@ -106,6 +106,15 @@ def test_a_new_venv_installs_the_servers_wheel_runs_an_experiment_and_updates(ap
         assert httpx.get(new_url).content == httpx.get(wheel_url).content
 
 
+def test_a_data_folder_inside_the_clone_stays_out_of_the_wheel(monkeypatch):
+    files = {}
+    for name in ("a.py", ".env", "data/secret.key", "data/evalkit.db", "data/blobs/fixtures/ab"):
+        files[f"evalkit/{name}"] = Path(__file__)
+    monkeypatch.setattr("evalkit.server.wheel._clone_files", lambda clone: files)
+    with zipfile.ZipFile(io.BytesIO(Wheel().pack())) as archive:
+        assert files.keys() & set(archive.namelist()) == {"evalkit/a.py"}
+
+
 def test_the_wheel_holds_what_a_real_build_would():
     def contents(wheel):
         with zipfile.ZipFile(wheel) as archive:
