@@ -109,6 +109,13 @@ def test_pruned_overlaid_and_personal_cases_say_what_they_are(team, dev, visit):
 
 
 @one_database
+def test_cases_are_approved_only_where_their_content_is_shown(shop, team, visit):
+    listing = visit(pages.dataset(shop.dataset), team.reviewer.token).text
+    assert "/actions/RequestReview" in listing
+    assert "/actions/Approve" not in listing
+
+
+@one_database
 def test_a_bad_address_gets_a_page_that_says_why(shop, api, visit):
     runs = pages.runs(shop.agent)
     for url, status, words in (
