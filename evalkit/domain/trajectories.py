@@ -1,8 +1,8 @@
 """Facts about a trajectory: a strict ATIF v1.8 document, from `read_atif` or the collector."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from evalkit.domain import jsontext
@@ -23,6 +23,8 @@ class ToolCall:
     """The name of the sub-agent that made it; empty for the main agent."""
     result: str | None = None
     error: str | None = None
+    observed: Json | None = field(default=None, compare=False, repr=False)
+    """The result as the trajectory has it."""
 
     @property
     def place(self) -> str:
@@ -116,8 +118,21 @@ def tool_calls(trajectory: Json, subagent: str = "") -> list[ToolCall]:
     """In the order of issue: a sub-agent's calls follow those of the step that called it."""
     calls: list[ToolCall] = []
     subagents = subagents_by_id(trajectory)
+    for step, issued, _ in pair_results(own_steps(trajectory), subagent):
+        calls += issued
+        for called in take_called(step, subagents):
+            calls += tool_calls(called, called["agent"]["name"])
+    for unreferenced in subagents.values():
+        calls += tool_calls(unreferenced, unreferenced["agent"]["name"])
+    return calls
+
+
+def pair_results(
+    steps: Iterable[Json], subagent: str = ""
+) -> Iterator[tuple[Json, list[ToolCall], list[Json]]]:
+    """Each step, its calls, and its results that answer none. A later step may answer a call."""
     waiting: dict[str | None, deque[ToolCall]] = defaultdict(deque)
-    for step in own_steps(trajectory):
+    for step in steps:
         given = step.get("tool_calls") or ()
         issued = [
             ToolCall(call["function_name"], arguments_of(call), step["step_id"], subagent)
@@ -128,33 +143,31 @@ def tool_calls(trajectory: Json, subagent: str = "") -> list[ToolCall]:
             waiting[call["tool_call_id"]].clear()
         for call, made in zip(given, issued, strict=True):
             waiting[call["tool_call_id"]].append(made)
-        _attach(results_of(step), issued, waiting)
-        calls += issued
-        for called in take_called(step, subagents):
-            calls += tool_calls(called, called["agent"]["name"])
-    for unreferenced in subagents.values():
-        calls += tool_calls(unreferenced, unreferenced["agent"]["name"])
-    return calls
+        yield step, issued, _attach(results_of(step), issued, waiting)
 
 
 def _attach(
     results: list[Json], issued: list[ToolCall], waiting: dict[str | None, deque[ToolCall]]
-) -> None:
+) -> list[Json]:
     """Results that name no call go, in order, to the step's calls that have none."""
-    unnamed = []
+    unnamed, strays = [], []
     for result in results:
         call_id = result.get("source_call_id") or extra(result, "source_call_id")
         if not isinstance(call_id, str):
             unnamed.append(result)
         elif waiting[call_id]:
             _answer(waiting[call_id].popleft(), result)
+        else:
+            strays.append(result)
     unanswered = [call for call in issued if call.result is None]
     for call, result in zip(unanswered, unnamed, strict=False):
         _answer(call, result)
+    return strays + unnamed[len(unanswered) :]
 
 
 def _answer(call: ToolCall, result: Json) -> None:
     call.result, call.error = text_of(result.get("content")), error_of(result)
+    call.observed = result
 
 
 def step_metrics(trajectory: Json) -> list[Json]:

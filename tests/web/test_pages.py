@@ -7,12 +7,13 @@ import pytest
 
 from evalkit.client import pages
 from evalkit.client.manual import manual_pages
+from evalkit.domain.atif import read_atif
 from evalkit.gateway.web import formats
 from evalkit.gateway.web.conversation import lay_out
 from tests.support.experiments import one_database
 from tests.support.online import Watched, chat
 from tests.support.recordings import RECORDINGS
-from tests.support.scripted import Scripted
+from tests.support.scripted import MARKS, Scripted
 from tests.support.server import eventually, unique
 
 
@@ -128,6 +129,47 @@ def test_a_bad_address_gets_a_page_that_says_why(shop, api, visit):
     ):
         reply = visit(url, api.login.token, accept="text/html")
         assert (reply.status_code, words in reply.text) == (status, True), reply.text
+
+
+def atif(*steps):
+    """Each step is the ids and names of its calls, and the ids and contents of its results."""
+    given = [
+        {
+            "step_id": number,
+            "source": "agent",
+            "message": "",
+            "tool_calls": [
+                {"tool_call_id": i, "function_name": n, "arguments": {}} for i, n in calls
+            ],
+            "observation": {"results": [{"source_call_id": i, "content": c} for i, c in results]},
+        }
+        for number, (calls, results) in enumerate(steps, 1)
+    ]
+    agent = {"name": "bot", "version": "1"}
+    return read_atif({"schema_version": "ATIF-v1.6", "agent": agent, "steps": given})
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [([("c", "a"), ("c", "b")], [("c", "A"), ("c", "B"), ("c", "stray")])],
+        [([("1", "a"), ("2", "b")], [(None, "A"), (None, "B"), (None, "stray")])],
+        [([("1", "a"), ("2", "b")], []), ([], [("2", "B"), ("1", "A"), ("3", "stray")])],
+    ],
+    ids=["one id twice", "no ids", "in a later step"],
+)
+def test_a_result_is_shown_with_the_call_that_evaluators_give_it_to(steps):
+    shown = [(c.name, c.result) for step in lay_out(atif(*steps)).steps for c in step.calls]
+    assert shown == [("a", "A"), ("b", "B"), (None, "stray")]
+
+
+@one_database
+def test_a_run_opens_though_a_call_has_no_name(api, agent, visit):
+    script = Scripted(api, agent)
+    run = MARKS["P"] | {"trajectory": atif(([("1", "")], []))}
+    [run_id] = script.run_ids(script.record({"case": [run]}))
+    shown = visit(pages.run(agent, run_id), api.login.token).raise_for_status().text
+    assert "No name" in shown
 
 
 def test_the_first_steps_of_a_run_count_those_of_its_sub_agents():

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from evalkit.domain.errors import NotFound
 from evalkit.domain.jsontext import Json
 from evalkit.domain.trajectories import (
-    arguments_of,
+    ToolCall,
     error_of,
+    pair_results,
     results_of,
     subagents_by_id,
     text_of,
@@ -20,7 +21,7 @@ FIRST_STEPS = 150
 @dataclass
 class Call:
     name: str | None
-    """None for a result that answers no call of its step."""
+    """None for a result that answers no call."""
     arguments: Json | None = None
     result: str | None = None
     error: str | None = None
@@ -77,11 +78,11 @@ class _Layout:
 
     def conversation(self, trajectory: Json, subagent_id: str, start: int = 0) -> Conversation:
         given, subagents, steps = trajectory["steps"], subagents_by_id(trajectory), []
-        for step in given[start:]:
+        for step, issued, strays in list(pair_results(given))[start:]:
             if self._budget <= 0:
                 break
             self._budget -= 1
-            steps.append(self._step(step, subagents))
+            steps.append(self._step(step, self._calls(issued, strays, subagents)))
         end, uncalled = start + len(steps), []
         if subagents and end >= len(given):
             called = {id for s in given for result in results_of(s) for id in _called_ids(result)}
@@ -89,7 +90,7 @@ class _Layout:
         name = trajectory["agent"]["name"]
         return Conversation(subagent_id, name, steps, len(given), end, uncalled)
 
-    def _step(self, step: Json, subagents: dict[str, Json]) -> Step:
+    def _step(self, step: Json, calls: list[Call]) -> Step:
         return Step(
             id=step["step_id"],
             source=step["source"],
@@ -98,18 +99,27 @@ class _Layout:
             model=step.get("model_name"),
             metrics=step.get("metrics") or {},
             copied=bool(step.get("is_copied_context")),
-            calls=self._calls(step, subagents),
+            calls=calls,
         )
 
-    def _calls(self, step: Json, subagents: dict[str, Json]) -> list[Call]:
-        given = step.get("tool_calls") or ()
-        calls = [Call(call["function_name"], arguments_of(call)) for call in given]
-        waiting = {each["tool_call_id"]: call for each, call in zip(given, calls, strict=True)}
-        for result in results_of(step):
-            if (call := waiting.pop(result.get("source_call_id"), None)) is None:
-                calls.append(call := Call(None))
-            call.result, call.error = text_of(result.get("content")), error_of(result)
-            for id in _called_ids(result):
-                if subagent := subagents.pop(id, None):
-                    call.subagents.append(self.conversation(subagent, id))
-        return calls
+    def _calls(
+        self, issued: list[ToolCall], strays: list[Json], subagents: dict[str, Json]
+    ) -> list[Call]:
+        def called(result: Json) -> list[Conversation]:
+            ids = (id for id in _called_ids(result) if id in subagents)
+            return [self.conversation(subagents.pop(id), id) for id in ids]
+
+        calls = [
+            Call(
+                each.name or "No name",
+                each.arguments,
+                each.result,
+                each.error,
+                called(each.observed or {}),
+            )
+            for each in issued
+        ]
+        return calls + [
+            Call(None, None, text_of(each.get("content")), error_of(each), called(each))
+            for each in strays
+        ]
