@@ -44,7 +44,14 @@ Record: TypeAlias = Row[*tuple[Any, ...]]
 MAX_KEYS = 10_000
 """The most values to pass to `among` at once; SQLite takes 32,766 parameters."""
 
-_POOL = {"pool_size": 8, "max_overflow": 32, "pool_timeout": 10, "hide_parameters": True}
+# The connection that was used last has the warmest caches and prepared statements.
+_POOL = {
+    "pool_use_lifo": True,
+    "pool_size": 8,
+    "max_overflow": 32,
+    "pool_timeout": 10,
+    "hide_parameters": True,
+}
 
 
 class _Prepared:

@@ -26,6 +26,8 @@ _REREAD_BATCH = 200
 _COMPACTION_BATCH = 50
 _COMPACTION_SHARE = 0.02
 """Of the time, while exports are arriving."""
+_BURST_SECONDS = 10
+"""For this long after a lull, exports have the collector to themselves."""
 
 _NEXT_DUE = select(backlog).order_by(backlog.c.due_at).limit(100)
 _REREADS = select(rereads, agents.c.mapping_version.label("wanted_version")).join(
@@ -90,6 +92,8 @@ class Upkeep:
                 with self._database.write(lock_for(agent_id)) as connection:
                     self._assembler.begin(connection, agent_id).compact(trace_ids)
             self._next_compaction = now + (time.monotonic() - now) / _COMPACTION_SHARE
+        if quiet:
+            self._next_compaction = now + _BURST_SECONDS
         return quiet and bool(scattered)
 
     def _clear_backlog(self) -> float:
