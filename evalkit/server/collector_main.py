@@ -26,6 +26,7 @@ def main() -> None:
     from evalkit.collector.ingest.receiver import CollectorService
     from evalkit.collector.ingest.refusals import Refusals
     from evalkit.collector.ingest.upkeep import Upkeep
+    from evalkit.collector.mapping.engine import prepare_default_mapping
     from evalkit.domain.errors import EvalkitError
     from evalkit.rpc.v1 import collector_pb2
     from evalkit.server.links import start_host
@@ -35,6 +36,7 @@ def main() -> None:
     from evalkit.storage.database import Database
 
     load_public_prices()
+    prepare_default_mapping()
     if not (line := sys.stdin.readline()):
         return
     settings = Settings(**json.loads(line))

@@ -25,6 +25,8 @@ from evalkit.storage.tables.sessions import rereads
 
 log = logging.getLogger(__name__)
 
+_WAIT_FOR_COMPANY = 0.02
+
 _AGENT = (
     select(agents.c.mapping_version, rereads.c.agent_id.is_not(None))
     .outerjoin(rereads, rereads.c.agent_id == agents.c.id)
@@ -63,14 +65,17 @@ class Assembler:
         self._turn = threading.Condition()
         self._committing = False
 
-    def append(self, agent_id: int, chunks: list[Chunk]) -> None:
+    def append(self, agent_id: int, chunks: list[Chunk], more_coming: bool) -> None:
         """Return once the chunks are durable. Spans that are already stored change nothing.
 
-        Whichever caller finds no commit under way commits for all who are waiting.
+        Whichever caller finds no commit under way commits for all who are waiting. With
+        `more_coming`, one who would commit alone first waits a moment for company.
         """
         mine = _Waiting(agent_id, chunks)
         with self._turn:
             self._waiting.append(mine)
+            if more_coming and len(self._waiting) == 1:
+                self._turn.wait_for(lambda: mine.done or len(self._waiting) > 1, _WAIT_FOR_COMPANY)
             self._turn.wait_for(lambda: mine.done or not self._committing)
             group = []
             if not mine.done:

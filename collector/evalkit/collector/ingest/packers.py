@@ -16,6 +16,7 @@ from queue import Empty, SimpleQueue
 import msgspec
 
 from evalkit.collector.ingest.packing import Job, Packed, pack_export
+from evalkit.collector.mapping.engine import prepare_default_mapping
 from evalkit.domain.errors import EvalkitError, Unavailable, error_for
 
 _WORTH_SENDING = 32 << 10
@@ -73,6 +74,10 @@ class Packers:
         if isinstance(reply, tuple):
             raise error_for(*reply)
         return reply
+
+    @property
+    def busy(self) -> bool:
+        return self._free.qsize() < len(self._processes) * _LINES
 
     def stop(self) -> None:
         """Call it once no export is under way. A packer ends when its lines are closed."""
@@ -134,6 +139,7 @@ if __name__ == "__main__":
     # A terminal and systemd signal every process, but the collector must drain first.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
+    prepare_default_mapping()
     gc.freeze()
     gc.set_threshold(50_000)
     for descriptor in sys.argv[1:]:

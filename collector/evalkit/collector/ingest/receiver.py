@@ -101,7 +101,7 @@ class CollectorService:
                     )
                     del body
                     if packed.chunks:
-                        self._assembler.append(agent_id, packed.chunks)
+                        self._assembler.append(agent_id, packed.chunks, self._packers.busy)
         except EvalkitError as error:
             # Every user sees refusals that have no agent, so those must name nothing.
             message = str(error) if agent_id else ""

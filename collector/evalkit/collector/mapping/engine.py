@@ -180,3 +180,8 @@ class Mapping:
 
 
 compile_mapping = lru_cache(maxsize=256)(Mapping)
+
+
+def prepare_default_mapping() -> None:
+    """Reading the presets takes several exports' time, which the first should not wait for."""
+    compile_mapping(document.check_mapping(b'"auto"'))
