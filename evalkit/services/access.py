@@ -130,6 +130,13 @@ def check_free_name(connection: Connection, name: str, noun: str) -> None:
         raise Conflict(f'there is already a {holder} "{taken.name}"; choose another name')
 
 
+def find_agent_to_care_for(connection: Connection, caller: Caller, ref: str) -> Record:
+    """For deleting data or changing what is kept, which a token that leaks from CI must not do."""
+    if caller.workspace_id is not None:
+        raise Forbidden("a service token may not delete runs or change what is kept; log in")
+    return find_agent(connection, caller, ref, WRITER)
+
+
 def ref_of(row: Record) -> str:
     """`name@workspace` of a row that has both."""
     return str(Ref(row.name, row.workspace))

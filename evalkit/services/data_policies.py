@@ -28,7 +28,7 @@ class DataPolicyService:
     def set_redaction(self, request: pb.SetRedactionRequest, caller: Caller) -> pb.DataPolicy:
         keys, patterns = list(dict.fromkeys(request.keys)), list(dict.fromkeys(request.patterns))
         with self._database.write("agents") as connection:
-            agent = access.find_agent(connection, caller, request.agent, access.WRITER)
+            agent = access.find_agent_to_care_for(connection, caller, request.agent)
             check_rules(keys, patterns)
             # Kept for good, so that a redacted id stays the same and can be found to be deleted.
             salt = agent.redaction_salt or secrets.token_hex(16)
@@ -37,7 +37,7 @@ class DataPolicyService:
 
     def set_retention(self, request: pb.SetRetentionRequest, caller: Caller) -> pb.DataPolicy:
         with self._database.write("agents") as connection:
-            agent = access.find_agent(connection, caller, request.agent, access.WRITER)
+            agent = access.find_agent_to_care_for(connection, caller, request.agent)
             if request.HasField("days") and not 0 < request.days <= _MAX_DAYS:
                 raise Invalid(f"runs are kept from 1 to {_MAX_DAYS:,} days, or for ever")
             return _change(connection, agent, retention_days=request.days or None)

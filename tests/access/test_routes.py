@@ -16,6 +16,7 @@ from tests.support.team import PASSWORD, new_user
 
 ADMIN = {"admin"}
 WRITERS = ADMIN | {"writer", "service token"}
+HUMAN_WRITERS = WRITERS - {"service token"}
 REVIEWERS = {"reviewer"}
 RUNNERS = WRITERS | REVIEWERS
 MEMBERS = RUNNERS | {"viewer"}
@@ -76,12 +77,12 @@ ROUTES = [
     Row("GET /api/agents/{agent}/capabilities", MEMBERS, status=409),
     Row("POST /api/agents/{agent}/archive", WRITERS),
     Row("POST /api/agents/{agent}/restore", WRITERS),
-    Row("POST /api/agents/{agent}/tokens", WRITERS - {"service token"}),
+    Row("POST /api/agents/{agent}/tokens", HUMAN_WRITERS),
     Row("GET /api/agents/{agent}/data-policy", MEMBERS),
-    Row("PUT /api/agents/{agent}/redaction", WRITERS),
-    Row("PUT /api/agents/{agent}/retention", WRITERS),
-    Row("POST /api/agents/{agent}/end-users/delete", WRITERS, {"end_user": "shopper"}),
-    Row("DELETE /api/agents/{agent}/runs/{run_id}", WRITERS, status=404),
+    Row("PUT /api/agents/{agent}/redaction", HUMAN_WRITERS),
+    Row("PUT /api/agents/{agent}/retention", HUMAN_WRITERS),
+    Row("POST /api/agents/{agent}/end-users/delete", HUMAN_WRITERS, {"end_user": "shopper"}),
+    Row("DELETE /api/agents/{agent}/runs/{run_id}", HUMAN_WRITERS, status=404),
     Row("GET /api/tokens", MEMBERS, {"agent": "{agent}"}),
     Row("DELETE /api/tokens/{id}", USERS, status=404),
 

@@ -62,7 +62,7 @@ class ErasureService:
 
     def _agent(self, ref: str, caller: Caller) -> Record:
         with self._database.read() as connection:
-            return access.find_agent(connection, caller, ref, access.WRITER)
+            return access.find_agent_to_care_for(connection, caller, ref)
 
     def _erase(
         self, connection: Connection, agent: Record, ids: Collection[str], deleted: pb.Deleted
