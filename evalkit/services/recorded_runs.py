@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, select
 
 from evalkit.domain import imported, jsontext
 from evalkit.domain.defaults import MAX_TEXT
+from evalkit.domain.errors import Invalid
 from evalkit.domain.scores import Verdict, verdicts_in
 from evalkit.rpc.v1 import experiments_pb2 as pb
 from evalkit.services import run_index
@@ -45,12 +46,19 @@ def facts_of(run: pb.Run, outcome: str | None) -> Recorded:
         run.status != "completed",
         (run.answer or output)[:MAX_TEXT],
         outcome,
-        verdicts_in(run.scores) if run.scores else {},
+        _verdicts(run.scores),
     )
     if run.trajectory and not run.traced and (document := imported.read_document(run.trajectory)):
         facts.own = imported.digest_document(document)
         facts.question = imported.first_question(document)[:MAX_TEXT]
     return facts
+
+
+def _verdicts(scores: bytes) -> dict[str, Verdict]:
+    try:
+        return verdicts_in(scores) if scores else {}
+    except msgspec.ValidationError as error:
+        raise Invalid(f"a run's scores are not valid: {error}") from None
 
 
 class RecordedRuns:

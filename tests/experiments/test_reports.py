@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from evalkit.domain.errors import Invalid
 from evalkit.sdk import evaluate_experiment, evaluator
 from tests.support.experiments import case, given, model_call, one_database
 from tests.support.model import MockModel, Raw, ruling
+from tests.support.scripted import Scripted
 from tests.support.server import unique
 
 
@@ -153,3 +155,9 @@ def test_a_remote_evaluator_of_the_agents_workspace_gets_the_key_from_evalkit_ya
     assert result.scorecard["problems"][0]["reasons"] == [f"{name}: no source"]
     assert remote.headers[0]["x-api-key"] == "secret"
     assert remote.requests[0]["run"]["answer"] == "Friday"
+
+
+def test_scores_of_the_wrong_shape_are_refused(api, agent):
+    odd = {"scores": {"contains": {"status": "skipped", "reason": "", "score": None}}}
+    with pytest.raises(Invalid, match="scores"):
+        Scripted(api, agent).record({"a": [odd]})
