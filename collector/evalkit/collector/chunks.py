@@ -22,8 +22,6 @@ _decode_digest = msgspec.msgpack.Decoder(Digest).decode
 class _Zstd(threading.local):
     def __init__(self) -> None:
         self.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-        # For digests: it finds their repeats, and builds no entropy tables for so few bytes.
-        self.light = zstandard.ZstdCompressor(level=-1)
         self.decompressor = zstandard.ZstdDecompressor()
 
 
@@ -59,9 +57,7 @@ def pack(share: Contents, mapping: Mapping) -> Chunk:
         trace_id,
         mapping.stamp,
         digest,
-        packed_digest=encoded
-        if len(encoded) < _WORTH_COMPRESSING
-        else _zstd.light.compress(encoded),
+        packed_digest=encoded if len(encoded) < _WORTH_COMPRESSING else compress(encoded),
         spans=compress(records.write(spans)) if spans else None,
         logs=compress(records.write(logs)) if logs else None,
     )

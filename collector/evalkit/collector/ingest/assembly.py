@@ -20,6 +20,8 @@ from evalkit.services.prices import Prices
 _ALWAYS_AT_ONCE = 200
 _AT_ONCE_FOR_EACH_NEW_SPAN = 8
 _DELAY_FOR_EACH_SPAN = 100_000
+_SCATTERED = 3
+"""Joining two chunks saves less than the dead rows that it leaves in PostgreSQL."""
 _ID, _PARENT = attrgetter("id"), attrgetter("parent")
 
 
@@ -143,7 +145,7 @@ class Assembly:
                 chunks = [*set(chunks) - set(old), *self._rewritten(old)]
             self._unsaved += [chunk for chunk in chunks if chunk.id is None]
             self._facts[trace_id] = spans = [f for chunk in chunks for f in chunk.digest.spans]
-            if arrived and len(chunks) > 1 and not all(map(_PARENT, spans)):
+            if arrived and len(chunks) >= _SCATTERED and not all(map(_PARENT, spans)):
                 self.scattered.append(trace_id)
 
     def _split(self, trace_ids: Iterable[bytes]) -> dict[Share, list[Facts]]:
