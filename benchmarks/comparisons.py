@@ -1,27 +1,20 @@
-"""Comparing and gating large experiments: python -m benchmarks.comparisons [--postgresql]"""
+"""Reading, comparing and gating experiments of 10,000 runs, through every interface."""
 
-import random
-import subprocess
-import sys
-from pathlib import Path
-
-from benchmarks.experiments import logged_in, median_seconds
+from benchmarks.common import Bench
+from evalkit.client import pages
 from evalkit.domain.scores import verdict
 from tests.support.scripted import Scripted
 from tests.support.trajectories import call, trajectory
 
-SHAPES = ((20, 1), (2000, 5), (10_000, 1))
 METRICS = {"prompt_tokens": 900, "completion_tokens": 60, "cost_usd": 0.002}
 
 
-def script(cases, repetitions, rate):
-    chance = random.Random(rate)
-
+def script(bench, cases, repetitions, rate):
     def run(number):
-        passed = chance.random() < rate
+        passed = bench.random.random() < rate
         lookup = call("lookup_order", {"id": f"A-{number}"}, error=None if passed else "timeout")
         return {
-            "duration_seconds": chance.random(),
+            "duration_seconds": bench.random.random(),
             "trajectory": trajectory(lookup, "refund", metrics=METRICS),
             "scores": {
                 "contains": verdict(passed, f'the answer lacks "{number} EUR": "Sorry"'),
@@ -33,32 +26,35 @@ def script(cases, repetitions, rate):
     return {f"case-{n}": [run(n) for _ in range(repetitions)] for n in range(cases)}
 
 
-def measure(api, cases, repetitions):
-    scripted = Scripted(api, "bench")
-    base, new = (scripted.record(script(cases, repetitions, rate)) for rate in (0.75, 0.8))
-
-    def ask():
-        assert api.get(f"/api/experiments/{new}/comparison", base=base)["cases"] == cases
-
-    def command(*arguments):
-        evalkit = Path(sys.executable).with_name("evalkit")
-        return lambda: subprocess.run([evalkit, *arguments], check=True, stdout=subprocess.DEVNULL)
-
-    actions = {
-        "GET comparison": ask,
-        "evalkit compare": command("compare", base, new),
-        "evalkit gate": command("gate", new, "--baseline", base, "--min-pass-rate", "0.5"),
-        "evalkit summary": command("summary", new),
-    }
-    times = (f"{name} {median_seconds(action, 5):.2f} s" for name, action in actions.items())
-    print(f"{cases:,} cases x {repetitions}: {', '.join(times)}")
+def measure(bench, cases, repetitions):
+    scripted, size = Scripted(bench.api, "bench"), f"{cases:,} cases x {repetitions}"
+    base, new = (scripted.record(script(bench, cases, repetitions, p)) for p in (0.75, 0.8))
+    route, this = f"/api/experiments/{new}", {"experiment_id": new}
+    assert bench.api.get(f"{route}/comparison", base=base)["cases"] == cases
+    for row, work in {
+        "API, scorecard": bench.get(f"{route}/scorecard"),
+        "API, runs": bench.get(f"{route}/runs"),
+        "API, comparison": bench.get(f"{route}/comparison", base=base),
+        "evalkit summary": bench.command("summary", new),
+        "evalkit compare": bench.command("compare", base, new),
+        "evalkit gate": bench.command("gate", new, "--baseline", base, "--min-pass-rate", 0.2),
+        "page, experiments": bench.page("/experiments"),
+        "page, the experiment": bench.page(pages.experiment(new)),
+        "page, the comparison": bench.page(pages.comparison(base, new)),
+        "page, a run": bench.page(pages.run("bench", scripted.run_ids(new)[0])),
+        "MCP, list_experiments": bench.tool("list_experiments"),
+        "MCP, get_experiment": bench.tool("get_experiment", **this),
+        "MCP, list_case_scores": bench.tool("list_case_scores", **this, outcomes=["failed"]),
+        "MCP, compare_experiments": bench.tool("compare_experiments", **this, base=base),
+    }.items():
+        bench.time(f"{size}: {row}", work)
 
 
 def main():
-    with logged_in(__doc__) as api:
-        api.post("/api/agents", {"name": "bench"})
-        for shape in SHAPES:
-            measure(api, *shape)
+    with Bench(__doc__) as bench:
+        bench.api.post("/api/agents", {"name": "bench"})
+        for cases, repetitions in ((20, 1), (bench.scaled(2000), 5), (bench.scaled(10_000), 1)):
+            measure(bench, cases, repetitions)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,20 @@
-"""What redaction costs ingest, and how long backup, restore and deletion take.
+"""What redaction costs ingest, and how long backup, restore and retention take."""
 
-python -m benchmarks.data_care [--postgresql] [--sessions N]
-"""
-
-import argparse
 import subprocess
 import sys
-import tempfile
-from contextlib import ExitStack
+import time
 from pathlib import Path
 
-from benchmarks.ingest import over_grpc, send_all, timed
+from sqlalchemy import update
+
+from benchmarks.common import Bench
+from benchmarks.ingest import over_grpc, send_all
 from benchmarks.workload import Workload
+from evalkit.domain.times import DAY
+from evalkit.storage.tables.sessions import sessions
 from tests.support.postgresql import running_cluster
-from tests.support.server import EVALKIT, Server, clean_environment
-from tests.support.spans import Traced
+from tests.support.server import EVALKIT, Server, clean_environment, eventually
+from tests.support.stored import database_of
 
 RULES = {
     "keys": ["ssn", "password", "*_token"],
@@ -28,53 +28,44 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def ingest(server, api, name, bodies, rules):
-    traced = Traced(api, api.post("/api/agents", {"name": name})["ref"])
-    api.put(f"/api/agents/{name}/redaction", rules)
-    with traced.http, over_grpc(server.grpc_url, traced.headers) as send:
-        seconds = timed(send_all, send, bodies)
-    print(f"ingest, {name}: {traced.totals()['spans'] / seconds:,.0f} spans/s")
+def ingest(bench, name, workload, rules):
+    traced, bodies = bench.agent(), workload.exports(512)
+    bench.api.put(f"/api/agents/{traced.agent}/redaction", rules)
+    with over_grpc(bench.server.grpc_url, traced.headers) as send:
+        bench.once(f"ingest, {name}", lambda: send_all(send, bodies), len(workload.spans))
+    return traced
 
 
 def shell(server, action, file):
-    def run():
-        command = [EVALKIT, "admin", action, file, "--data-dir", server.data_dir]
-        environment = clean_environment() | server.environment
-        peaks.append(
-            subprocess.check_output([sys.executable, "-c", PEAK, *command], env=environment)
-        )
+    command = [sys.executable, "-c", PEAK, EVALKIT, "admin", action, file]
+    command += ["--data-dir", server.data_dir]
+    began = time.perf_counter()
+    peak = int(subprocess.check_output(command, env=clean_environment() | server.environment))
+    seconds, size = time.perf_counter() - began, file.stat().st_size / 1e6
+    print(f"{action}, {size:,.0f} MB: {seconds:.2f} s, {peak / 1024:.0f} MB of memory")
 
-    peaks = []
-    seconds, size = timed(run), file.stat().st_size / 1e6
-    print(f"{action}, {size:,.0f} MB: {seconds:.2f} s, {int(peaks[0]) / 1024:.0f} MB of memory")
+
+def expire(bench, traced):
+    """The agent's runs are made to have arrived long ago."""
+    with database_of(bench.server) as database, database.write() as connection:
+        connection.execute(update(sessions).values(grew_at=sessions.c.grew_at - 9 * DAY))
+
+    def work():
+        bench.command("data", "retain", traced.agent, "--days", 1, "--yes")()
+        eventually(lambda: not traced.runs(limit=1), 3600)
+
+    bench.once("retention deletes every run", work, traced.totals()["runs"])
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--postgresql", action="store_true")
-    parser.add_argument("--sessions", type=int, default=2000)
-    options = parser.parse_args()
-    workload = Workload(options.sessions)
-    bodies = workload.exports(512)
-    with ExitStack() as stack:
-        first, second = (Path(stack.enter_context(tempfile.TemporaryDirectory())) for _ in "12")
-        cluster = options.postgresql and stack.enter_context(running_cluster())
-        server = stack.enter_context(Server(first, cluster and cluster.new_database()))
-        api = stack.enter_context(server.login())
-        ingest(server, api, "plain", bodies, {})
-        ingest(server, api, "redacted", bodies, RULES)
-        print(f"the store holds {2 * len(workload.spans):,} spans")
-        shell(server, "backup", file := first / "all.backup")
-        shell(Server(second, cluster and cluster.new_database()), "restore", file)
-        seconds = timed(api.delete, f"/api/agents/plain/runs/{workload.session_ids[0]}")
-        print(f"delete a run: {seconds * 1000:.0f} ms")
-        [latest, *_] = api.get("/api/agents/plain/runs")["runs"]
-        before = api.get("/api/agents/plain/usage")["totals"]["runs"]
-        seconds = timed(
-            api.post, "/api/agents/plain/end-users/delete", {"end_user": latest["user"]}
-        )
-        runs = before - api.get("/api/agents/plain/usage")["totals"]["runs"]
-        print(f"delete an end user of {runs} runs: {seconds * 1000:.0f} ms")
+    with Bench(__doc__) as bench:
+        workload = Workload(bench.scaled(2000), seed=bench.options.seed)
+        traced = ingest(bench, "plain", workload, {})
+        ingest(bench, "redacted", workload, RULES)
+        shell(bench.server, "backup", file := Path("all.backup"))
+        url = bench.options.postgresql and bench.enter_context(running_cluster()).new_database()
+        shell(Server(Path.cwd(), url), "restore", file)
+        expire(bench, traced)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,12 @@
-"""Lint, sync, listing, approval and fixtures, each timed as a whole `evalkit` command.
+"""Lint, sync, review, CSV and fixtures as whole commands, and a dataset's pages."""
 
-python -m benchmarks.datasets [--cases 10000 100000] [--postgresql]
-"""
-
-import argparse
 import hashlib
 import os
-import resource
-import subprocess
-import tempfile
-import time
-from contextlib import ExitStack
 from pathlib import Path
 
-from tests.support import postgresql
+from benchmarks.common import Bench
+from evalkit.client import pages
 from tests.support.datasets import write
-from tests.support.server import EVALKIT, Server, clean_environment
 
 CASES_A_FILE = 100
 FIXTURE_MB = 200
@@ -36,79 +27,57 @@ CASE = """\
 """
 
 
-class Commands:
-    def __init__(self, server, folder):
-        self.folder = folder
-        self.api = server.login()
-        login = {"EVALKIT_SERVER_URL": server.url, "EVALKIT_TOKEN": self.api.login.token}
-        self.environment = clean_environment() | login | {"HOME": str(folder)}
-
-    def run(self, *arguments):
-        command = [EVALKIT, *arguments]
-        subprocess.run(
-            command, env=self.environment, cwd=self.folder, check=True, capture_output=True
-        )
-
-    def time(self, label, *arguments):
-        start, cpu = time.perf_counter(), _children_cpu()
-        self.run(*arguments)
-        seconds, cpu = time.perf_counter() - start, _children_cpu() - cpu
-        print(f"  {label:<24}{seconds:7.2f} s   (the command's own CPU: {cpu:.2f} s)", flush=True)
-
-
-def _children_cpu():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def time_cases(commands, count):
+def time_cases(bench, count):
     name = f"support{count}"
     for first in range(0, count, CASES_A_FILE):
         numbers = range(first, min(first + CASES_A_FILE, count))
-        file = commands.folder / name / f"topic{first // CASES_A_FILE % 10}" / f"{first}.yaml"
+        file = Path(name, f"topic{first // CASES_A_FILE % 10}", f"{first}.yaml")
         write(file, "".join(CASE.format(n=n) for n in numbers))
-    commands.run("datasets", "create", f"{name}@prod")
-    print(f"{count:,} cases")
-    commands.time("lint --offline", "lint", name, "--offline")
-    commands.time("lint", "lint", name, "--workspace", "dev")
-    commands.time("first sync", "sync", name, "--workspace", "dev")
-    commands.time("sync, unchanged", "sync", name, "--workspace", "dev")
-    commands.time("datasets list", "datasets", "list", f"{name}@dev")
-    commands.time("approve and promote all", "review", "approve", f"{name}@dev", "--all")
-    commands.time("review show", "review", "show", f"{name}@dev", "late-refund-0")
-    commands.time("export to CSV", "datasets", "export", f"{name}@dev", f"{name}.csv")
-    commands.time("import from CSV", "datasets", "import", f"{name}.csv", f"{name}-copy")
+    dataset = f"{name}@dev"
+    bench.command("datasets", "create", f"{name}@prod")()
+    for row, words in {
+        "lint --offline": f"lint {name} --offline",
+        "lint": f"lint {name} --workspace dev",
+        "first sync": f"sync {name} --workspace dev",
+        "sync, unchanged": f"sync {name} --workspace dev",
+        "datasets list": f"datasets list {dataset}",
+        "approve and promote all": f"review approve {dataset} --all",
+        "review show": f"review show {dataset} late-refund-0",
+        "export to CSV": f"datasets export {dataset} {name}.csv",
+        "import from CSV": f"datasets import {name}.csv {name}-copy",
+    }.items():
+        bench.once(f"{count:,} cases: {row}", bench.command(*words.split()))
+    for row, work in {
+        "API, the cases": bench.get(f"/api/datasets/{dataset}/cases"),
+        "page, the dataset": bench.page(pages.dataset(dataset)),
+        "page, a case": bench.page(pages.case(dataset, "late-refund-0")),
+        "page, the changelog": bench.page(f"{pages.dataset(dataset)}/changelog"),
+        "page, all datasets": bench.page("/datasets"),
+        "page, home": bench.page("/"),
+    }.items():
+        bench.time(f"{count:,} cases: {row}", work)
 
 
-def time_fixture(commands):
+def time_fixture(bench):
     content = os.urandom(FIXTURE_MB * 1_000_000)
     registry = f"fixtures: [{{key: big.bin, sha256: '{hashlib.sha256(content).hexdigest()}'}}]"
-    write(commands.folder / "evalkit.yaml", "fixtures: files")
-    write(commands.folder / "files/big.bin", content)
-    write(commands.folder / "board/fixtures.yaml", registry)
-    write(commands.folder / "board/a.yaml", "{id: a, input: Q, fixtures: [big.bin]}")
-    print(f"A fixture of {FIXTURE_MB} MB")
-    commands.time("first sync", "sync", "board")
-    commands.time("sync, already held", "sync", "board")
+    write("evalkit.yaml", "fixtures: files")
+    write("files/big.bin", content)
+    write("board/fixtures.yaml", registry)
+    write("board/a.yaml", "{id: a, input: Q, fixtures: [big.bin]}")
+    for row in ("first sync", "sync, already held"):
+        bench.once(f"a fixture of {FIXTURE_MB} MB: {row}", bench.command("sync", "board"))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, nargs="+", default=[10, 10_000, 100_000])
-    parser.add_argument("--postgresql", action="store_true")
-    options = parser.parse_args()
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        cluster = options.postgresql and stack.enter_context(postgresql.running_cluster())
-        server = stack.enter_context(Server(folder, cluster.new_database() if cluster else None))
-        commands = Commands(server, folder)
-        for workspace in ("dev", "prod"):
-            commands.run("workspaces", "create", workspace)
-        commands.run("workspaces", "promote-to", "dev", "prod")
-        commands.run("workspaces", "members", "add", "dev", "admin", "--role", "reviewer")
-        for count in options.cases:
-            time_cases(commands, count)
-        time_fixture(commands)
+    with Bench(__doc__) as bench:
+        for words in ("create dev", "create prod", "promote-to dev prod"):
+            bench.command("workspaces", *words.split())()
+        bench.api.post("/api/workspaces/dev/members", {"username": "admin", "roles": ["reviewer"]})
+        for count in (10, bench.scaled(10_000)):
+            time_cases(bench, count)
+        if bench.wants("a fixture"):
+            time_fixture(bench)
 
 
 if __name__ == "__main__":

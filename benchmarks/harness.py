@@ -1,21 +1,19 @@
-"""`evalkit run` against a harness: python -m benchmarks.harness [--postgresql]"""
+"""`evalkit run` against a harness in another process, as a server run and as a local run."""
 
 import asyncio
 import json
 import multiprocessing
 import socket
-import subprocess
 import time
 import uuid
-from pathlib import Path
+from functools import partial
 
 import uvicorn
 
-from benchmarks.experiments import logged_in, median_seconds
+from benchmarks.common import Bench
+from benchmarks.experiments import write_cases
 from tests.support.harness import ATIF
-from tests.support.server import EVALKIT
 
-SLOW_RUNS, INSTANT_RUNS = 200, 1000
 ends = {}
 
 
@@ -44,37 +42,24 @@ def serve(listener):
     asyncio.run(uvicorn.Server(config).serve([listener]))
 
 
-def write_cases(name, count, seconds):
-    Path("cases", name).mkdir(parents=True)
-    checks = {"contains": "Done", "budget": {"steps": 5}}
-    cases = [
-        {"id": f"c{n}", "input": {"seconds": seconds}, "evaluators": checks} for n in range(count)
-    ]
-    Path("cases", name, "cases.yaml").write_text(json.dumps(cases))
+def run(bench, dataset, agent, *options):
+    card = json.loads(bench.command("run", dataset, "--agent", agent, "--json", *options)())
+    assert card["outcomes"]["passed"] == card["planned_runs"], card
 
 
-def seconds_to_run(dataset, agent, *options):
-    def run():
-        command = [EVALKIT, "run", dataset, "--agent", agent, "--json", *options]
-        card = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-        assert card["outcomes"]["passed"] == card["planned_runs"], card
-
-    return median_seconds(run)
-
-
-def measure(api, url):
-    Path("evalkit.yaml").write_text("cases: cases\n")
-    write_cases("slow", SLOW_RUNS, 2)
-    write_cases("instant", INSTANT_RUNS, 0)
-    write_cases("one", 1, 0)
-    api.post("/api/workspaces", {"name": "dev"})
-    for kind, workspace in (("Server", "dev"), ("Local", "admin")):
-        agent = api.post("/api/agents", {"name": "bot", "workspace": workspace, "harness_url": url})
-        slow = seconds_to_run("slow", agent["ref"], "--concurrency", "100")
-        print(f"{kind} run, {SLOW_RUNS} runs of 2 s at concurrency 100: {slow:.2f} s", flush=True)
-        rate = INSTANT_RUNS / seconds_to_run("instant", agent["ref"])
-        print(f"{kind} run, {INSTANT_RUNS:,} instant runs: {rate:,.0f} cases/s", flush=True)
-        print(f"{kind} run, one instant run: {seconds_to_run('one', agent['ref']):.2f} s")
+def measure(bench, url):
+    checks, instant = {"contains": "Done", "budget": {"steps": 5}}, bench.scaled(1000)
+    for name, count, seconds in (("slow", 200, 2), ("instant", instant, 0), ("one", 1, 0)):
+        write_cases(name, count, {"seconds": seconds}, checks)
+    bench.api.post("/api/workspaces", {"name": "dev"})
+    for kind, workspace in (("server", "dev"), ("local", "admin")):
+        agent = {"name": "bot", "workspace": workspace, "harness_url": url}
+        ref = bench.api.post("/api/agents", agent)["ref"]
+        bench.time(f"{kind} run: one instant run", partial(run, bench, "one", ref))
+        work = partial(run, bench, "instant", ref)
+        bench.time(f"{kind} run: {instant:,} instant runs", work, instant)
+        work = partial(run, bench, "slow", ref, "--concurrency", 100)
+        bench.time(f"{kind} run: 200 runs of 2 s at concurrency 100", work)
 
 
 def main():
@@ -83,8 +68,8 @@ def main():
     process = multiprocessing.Process(target=serve, args=(listener,), daemon=True)
     process.start()
     try:
-        with logged_in(__doc__) as api:
-            measure(api, f"http://127.0.0.1:{listener.getsockname()[1]}")
+        with Bench(__doc__) as bench:
+            measure(bench, f"http://127.0.0.1:{listener.getsockname()[1]}")
     finally:
         process.kill()
 

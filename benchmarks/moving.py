@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 
 from sqlalchemy import func, select
 
-from benchmarks.ingest import new_agent, timed
+from benchmarks.common import timed
 from benchmarks.workload import Workload
 from evalkit.collector.payloads import Mover
 from evalkit.storage.database import Database
@@ -16,6 +16,7 @@ from evalkit.storage.tables.sessions import chunks
 from tests.support.postgresql import running_cluster
 from tests.support.seaweedfs import running_s3
 from tests.support.server import Server, eventually
+from tests.support.spans import Traced
 
 SIZE = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
 
@@ -27,7 +28,8 @@ def main():
         os.environ.update(bucket := stack.enter_context(running_s3()).new_bucket())
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         server = stack.enter_context(Server(folder, url, **bucket))
-        traced = new_agent(stack.enter_context(server.login()))
+        api = stack.enter_context(server.login())
+        traced = Traced(api, api.post("/api/agents", {"name": "bench"})["ref"])
         database = stack.enter_context(closing(Database.open(url, bucket["EVALKIT_BLOB_URL"])))
         for body in workload.exports(512):
             traced.post(body).raise_for_status()

@@ -1,113 +1,31 @@
-"""Listing, filters, search, usage and `runs pull` on an agent with 100,000 runs over 30 days.
+"""An agent with 100,000 runs over 30 days, through the API, the CLI, the pages and MCP."""
 
-python -m benchmarks.runs [--postgresql] [--runs N] [--users N] [--seed N]
-"""
-
-import argparse
 import itertools
-import random
-import statistics
-import string
-import tempfile
 import time
-from contextlib import ExitStack
-from pathlib import Path
 
-from sqlalchemy import func, select
+from benchmarks.common import Bench, timed
+from benchmarks.traffic import AGENT, DAYS, MODELS, TOOLS, Traffic
+from evalkit.client import pages
+from evalkit.domain.times import DAY
+from tests.support.spans import order_lookup
 
-from benchmarks.ingest import disk_bytes, new_agent, over_grpc, send_all, timed
-from evalkit.client.own_runs import AgentRuns
-from evalkit.client.pulling import list_ids, pull_runs
-from evalkit.domain.scores import verdict
-from evalkit.domain.times import DAY, to_iso
-from evalkit.services.online_scores import OnlineScore, save_online_scores
-from evalkit.services.run_index import lock_for
-from evalkit.storage.tables.agents import agents
-from evalkit.storage.tables.runs import segment_parts, segments
-from tests.support.postgresql import running_cluster
-from tests.support.server import Server, eventually
-from tests.support.spans import NEW_YEAR, Trace, assistant, export_of, result, user
-from tests.support.stored import database_of
-
-DAYS = 30
-TOOLS = [f"tool_{number}" for number in range(20)]
-MODELS = ("gpt-4o-mini", "gpt-4o", "claude-haiku-4-5")
+ROUTE = f"/api/agents/{AGENT}"
 
 
-class Traffic:
-    """Runs of four spans, with 95 words each from 50,000 that are as uneven as a language's."""
-
-    def __init__(self, runs, users, seed):
-        self.runs, self._users, self._random = runs, users, random.Random(seed)
-        letters = (self._random.choices(string.ascii_lowercase, k=3 + n % 7) for n in range(50_000))
-        self.words = list(map("".join, letters))
-        self._weights = list(itertools.accumulate(1 / rank for rank in range(1, 50_001)))
-
-    def exports(self):
-        for start in range(0, self.runs, 128):
-            numbers = range(start, min(start + 128, self.runs))
-            yield export_of([span for number in numbers for span in self._run(number)])
-
-    def _text(self, count):
-        return " ".join(self._random.choices(self.words, cum_weights=self._weights, k=count))
-
-    def _run(self, number):
-        pick, trace = self._random, Trace(NEW_YEAR + number * (DAYS * DAY // self.runs))
-        question, answer = f"Order {number}: {self._text(24)}?", self._text(70)
-        who = {"user.id": f"user-{pick.randrange(self._users)}"}
-        status = {"code": 2} if pick.random() < 0.002 else {}
-        root = trace.agent(f"run-{number}", question, answer, more=who, status=status)
-        call = (f"call-{number}", pick.choice(TOOLS), {"id": number})
-        model, history = {"llm.model_name": pick.choice(MODELS)}, [user(question)]
-        tokens = (pick.randrange(200, 4000), pick.randrange(10, 400))
-        trace.model(history, assistant(None, call), root, tokens, model)
-        trace.tool(*call[1:], "done", root)
-        history += [assistant(None, call), result(call[0], "done")]
-        trace.model(history, assistant(answer), root, tokens, model)
-        return trace.spans
+def after_the_import(bench, traffic):
+    bench.time("not yet indexed: list 50 runs", traffic.traced.runs)
+    bench.time("not yet indexed: an absent word", bench.get(f"{ROUTE}/runs", q="unheard0f"))
+    bench.time("not yet indexed: usage by day", traffic.traced.usage)
 
 
-def fill(server, traced, traffic):
-    """One run in ten has an online score, and one in 500 has feedback."""
-    with over_grpc(server.grpc_url, traced.headers) as send:
-        exports = traffic.exports()
-        while bodies := list(itertools.islice(exports, 16)):
-            send_all(send, bodies)
-    for number in range(0, traffic.runs, 500):
-        traced.feedback(f"run-{number}", rating=number // 500 % 2).raise_for_status()
-    scored = [
-        OnlineScore(f"run-{number}", "quality", 4, {"rubric": verdict(number % 70 > 0, "Why.")})
-        for number in range(0, traffic.runs, 10)
-    ]
-    with database_of(server) as database:
-        with database.read() as connection:
-            agent_id = connection.scalar(select(func.max(agents.c.id)))
-        with database.write(lock_for(agent_id)) as connection:
-            save_online_scores(database, connection, agent_id, scored)
-
-
-def wait_for_index(server, runs):
-    with database_of(server) as database, database.read() as connection:
-        covered = select(func.coalesce(func.sum(segments.c.runs), 0))
-        began = time.perf_counter()
-        eventually(lambda: time.sleep(0.5) or connection.scalar(covered) > runs - 400, 600)
-        size = connection.scalar(select(func.sum(func.length(segment_parts.c.content)))) or 0
-    print(f"indexed in {time.perf_counter() - began:.0f} s; {size / runs:.0f} bytes a run")
-
-
-def row(name, call, rounds=21):
-    times = sorted(timed(call) * 1e3 for _ in range(rounds))
-    print(f"{name:<46}{statistics.median(times):>7.1f} ms, at worst {times[-1]:.1f}", flush=True)
-
-
-def report(traced, traffic, folder):
-    api, agent, words = traced.api, traced.agent, traffic.words
-    ids = (f"run-{n}" for n in random.Random(0).choices(range(traffic.runs), k=500))
-    row("list 50 runs", traced.runs, 201)
-    row("read one trajectory", lambda: traced.trajectory(next(ids)), 201)
-    row("show one run", lambda: traced.show(next(ids)), 201)
+def api(bench, traffic, ids):
+    traced, words = traffic.traced, traffic.words
+    bench.time("API: list 50 runs", traced.runs)
+    bench.time("API: read one trajectory", lambda: traced.trajectory(next(ids)))
+    bench.time("API: show one run", lambda: traced.show(next(ids)))
+    bench.time("API: give feedback", lambda: traced.feedback("absent", rating=1).raise_for_status())
     for name, query in {
-        "the last page": {"offset": traffic.runs - 50},
+        "the last page": {"offset": max(traffic.runs - 50, 0)},
         "a common word": {"q": words[0]},
         "a rare word": {"q": words[-1]},
         "a word of one run": {"q": str(traffic.runs // 9)},
@@ -124,34 +42,83 @@ def report(traced, traffic, folder):
         "word, status, source and model": {"q": words[1], "status": "error", "source": "app"}
         | {"model": MODELS[0]},
     }.items():
-        row(f"{name} ({len(traced.runs(**query))} found)", lambda q=query: traced.runs(**q))
-    since = to_iso(NEW_YEAR + DAY // 24)
+        bench.time(f"API: runs by {name}", bench.get(f"{ROUTE}/runs", **query))
     for by in ("day", "user", "tool", "model"):
-        row(f"30 days of usage by {by}", lambda by=by: traced.usage(by=by, since=since))
+        bench.time(f"API: usage by {by}", bench.get(f"{ROUTE}/usage", by=by, since="29d"))
+
+
+def commands(bench, traffic, ids):
+    for words in (
+        "--help",
+        f"runs list {AGENT}",
+        f"runs list {AGENT} -q {traffic.words[900]} --status error",
+        f"runs show {AGENT} {next(ids)}",
+        f"usage {AGENT}",
+        f"traces check {AGENT}",
+        f"traces check {AGENT} {next(ids)}",
+        f"traces export {AGENT} --since 1d -o day.pb",
+        f"traces mapping list {AGENT}",
+        f"agents show {AGENT}",
+        f"rules list {AGENT}",
+        f"data policy {AGENT}",
+    ):
+        bench.time(f"evalkit {words}", bench.command(*words.split()))
     count = min(traffic.runs, 5000)
-    runs = AgentRuns(api, agent)
-    seconds = timed(lambda: pull_runs(api, agent, list_ids(runs, {}, count), folder, runs))
-    print(f"runs pull: {count / seconds:,.0f} runs/s")
+    pull = bench.command("runs", "pull", AGENT, "--limit", count, "--out", "pulled")
+    bench.time(f"evalkit runs pull, {count:,} runs", pull, count, rounds=1)
+
+
+def pages_and_tools(bench, traffic, ids):
+    runs, run_id, word = pages.runs(AGENT), next(ids), traffic.words[900]
+    for name, url in {
+        "home": "/",
+        "an agent's trend": f"/agents/{AGENT}/trend",
+        "runs": runs,
+        "the runs' charts": f"/agents/{AGENT}/charts",
+        "runs, searched": f"{runs}?q={word}",
+        "runs, filtered": f"{runs}?status=error&tool={TOOLS[3]}",
+        "a run": pages.run(AGENT, run_id),
+        "a run's spans": pages.run(AGENT, run_id) + "/spans",
+        "an agent's settings": f"/settings/agents/{AGENT}",
+    }.items():
+        bench.time(f"page: {name}", bench.page(url))
+    bench.time("MCP: list_agents", bench.tool("list_agents"))
+    for name, more in {
+        "list_runs": {},
+        "search_runs": {"q": word},
+        "get_usage": {},
+        "explain_run": {"run_id": run_id},
+        "get_trajectory": {"run_id": run_id},
+    }.items():
+        bench.time(f"MCP: {name}", bench.tool(name, agent=AGENT, **more))
+
+
+def deletion(bench, traffic):
+    """Of runs that are added for it, so that a kept store stays as it was."""
+    if not bench.wants("delete"):
+        return
+    for number in range(10):
+        start = traffic.began + number * DAYS * DAY // 10
+        run = order_lookup(f"extra-{number}", start, {"user.id": "leaving"})
+        traffic.traced.send(run.spans)
+    bench.once("delete a run", lambda: bench.api.delete(f"{ROUTE}/runs/extra-0"))
+    theirs = {"end_user": "leaving"}
+    bench.once("delete an end user", lambda: bench.api.post(f"{ROUTE}/end-users/delete", theirs))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--postgresql", action="store_true", help="in a throwaway cluster")
-    parser.add_argument("--runs", type=int, default=100_000)
-    parser.add_argument("--users", type=int, default=2000)
-    parser.add_argument("--seed", type=int, default=1)
-    options = parser.parse_args()
-    with ExitStack() as stack:
-        url = stack.enter_context(running_cluster()).new_database() if options.postgresql else None
-        data, pulled = (stack.enter_context(tempfile.TemporaryDirectory()) for _ in range(2))
-        server = stack.enter_context(Server(data, url))
-        traced = new_agent(stack.enter_context(server.login()))
-        traffic = Traffic(options.runs, options.users, options.seed)
-        fill(server, traced, traffic)
-        wait_for_index(server, options.runs)
-        assert traced.totals()["spans"] == options.runs * 4
-        print(f"{options.runs:,} runs of {options.users:,} users, {disk_bytes(server) >> 20} MiB")
-        report(traced, traffic, Path(pulled))
+    with Bench(__doc__) as bench:
+        traffic = Traffic(bench, bench.scaled(100_000))
+        if traffic.fill():
+            after_the_import(bench, traffic)
+        print(f"{traffic.runs:,} runs, indexed after {timed(traffic.await_index):.0f} s")
+        ids = (f"run-{bench.random.randrange(traffic.runs)}" for _ in itertools.count())
+        for part in (api, commands, pages_and_tools):
+            part(bench, traffic, ids)
+        if bench.wants("idle"):
+            time.sleep(3)
+            print(f"idle: {bench.share_of_a_core(15):.2%} of a core")
+        deletion(bench, traffic)
 
 
 if __name__ == "__main__":

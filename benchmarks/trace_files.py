@@ -1,18 +1,12 @@
-"""`evalkit traces import`, `export` and `check`: python -m benchmarks.trace_files [--postgresql]"""
+"""`evalkit traces import` and `export`, and reading history again with a new mapping."""
 
-import argparse
-import contextlib
 import json
-import subprocess
-import tempfile
-import time
 from pathlib import Path
 
-from tests.support import postgresql
-from tests.support.server import EVALKIT, Server, clean_environment
+from benchmarks.common import Bench
 from tests.support.spans import NEW_YEAR, SECOND, export_of, order_lookup
 
-SESSIONS, SESSIONS_AN_EXPORT, DOCUMENTS, LONG_TURNS = 12_800, 128, 2_000, 2_500
+SESSIONS_AN_EXPORT = 128
 
 
 def write_spans(file, names):
@@ -25,58 +19,34 @@ def write_spans(file, names):
             stream.write(len(body).to_bytes(4, "big") + body)
 
 
-def write_documents(folder, trajectory):
+def write_documents(folder, trajectory, count):
     folder.mkdir()
-    for number in range(DOCUMENTS):
+    for number in range(count):
         document = trajectory | {"session_id": f"atif-{number}"}
         (folder / f"{number}.json").write_text(json.dumps(document, indent=2))
 
 
-def measure(server, folder):
-    api = server.login()
-    login = {"EVALKIT_SERVER_URL": server.url, "EVALKIT_TOKEN": api.login.token}
-
-    def timed(label, count, unit, *arguments):
-        began = time.perf_counter()
-        command = [EVALKIT, "traces", *arguments]
-        subprocess.run(
-            command, cwd=folder, env=clean_environment() | login, check=True, capture_output=True
-        )
-        taken = time.perf_counter() - began
-        print(f"{label:<26}{count:>8,} {unit:<10}{taken:7.2f} s{count / taken:>10,.0f} a second")
-
-    def held(agent):
-        return api.get(f"/api/agents/{agent}/usage")["totals"]["spans"]
-
-    for name in ("a", "b", "atif", "long"):
-        api.post("/api/agents", {"name": name})
-    write_spans(folder / "in.pb", [f"chat-{number}" for number in range(SESSIONS)])
-    spans = (4 * SESSIONS, "spans")
-    timed("import protobuf", *spans, "import", "a", "in.pb")
-    timed("import protobuf again", *spans, "import", "a", "in.pb")
-    timed("export protobuf", *spans, "export", "a", "-o", "out.pb")
-    timed("export JSON lines", *spans, "export", "a", "-o", "out.jsonl")
-    timed("import JSON lines", *spans, "import", "b", "out.jsonl")
-    assert held("a") == held("b") == 4 * SESSIONS
-    timed("re-read history", *spans, "mapping", "push", "b", "openinference", "--wait")
-    write_documents(folder / "atif", api.get("/api/agents/a/runs/chat-0/trajectory"))
-    timed("import ATIF", DOCUMENTS, "files", "import", "atif", "atif")
-    assert held("atif") == DOCUMENTS
-    timed("check a short session", 4, "spans", "check", "a", "chat-0")
-    write_spans(folder / "long.pb", ["long"] * LONG_TURNS)
-    timed("import a long session", 4 * LONG_TURNS, "spans", "import", "long", "long.pb")
-    timed("check a long session", 4 * LONG_TURNS, "spans", "check", "long", "long")
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--postgresql", action="store_true")
-    with contextlib.ExitStack() as stack:
-        url = None
-        if parser.parse_args().postgresql:
-            url = stack.enter_context(postgresql.running_cluster()).new_database()
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        measure(stack.enter_context(Server(folder, url)), folder)
+    with Bench(__doc__) as bench:
+        first, second, third = (bench.agent() for _ in range(3))
+        spans, files = 4 * bench.scaled(12_800), bench.scaled(2000)
+
+        def row(name, count, words):
+            bench.once(name, bench.command("traces", *words.split()), count)
+
+        write_spans(Path("in.pb"), [f"chat-{number}" for number in range(spans // 4)])
+        for name, words in {
+            "import protobuf": f"import {first.agent} in.pb",
+            "import protobuf again": f"import {first.agent} in.pb",
+            "export protobuf": f"export {first.agent} -o out.pb",
+            "export JSON lines": f"export {first.agent} -o out.jsonl",
+            "import JSON lines": f"import {second.agent} out.jsonl",
+            "read again with a new mapping": f"mapping push {second.agent} openinference --wait",
+        }.items():
+            row(f"{spans:,} spans: {name}", spans, words)
+        write_documents(Path("atif"), first.trajectory("chat-0"), files)
+        row(f"{files:,} ATIF files: import", files, f"import {third.agent} atif")
+        assert [each.totals()["spans"] for each in (first, second, third)] == [spans, spans, files]
 
 
 if __name__ == "__main__":
