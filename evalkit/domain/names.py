@@ -69,3 +69,7 @@ def check_api_key(key: str, source: str) -> str:
     if not (0 < len(key) <= 8192 and key.isascii() and key.isprintable()):
         raise Invalid(f"{source} cannot be an API key, which is one line of printable ASCII")
     return key
+
+
+def snake_case(class_name: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", class_name).lower()

@@ -7,6 +7,8 @@ SOURCE = "evalkit.source"
 """Beside it: why the run happened. A session without it is an app run until it is claimed."""
 
 APP, EVAL, DRY_RUN = "app", "eval", "dry_run"
+SETUP = "setup"
+"""The source of a session that only creates agents. No span states it."""
 
 TRAJECTORY = "evalkit.atif"
 """A whole ATIF document, on a span whose source is `IMPORTED`. Its session is an app run."""

@@ -130,6 +130,8 @@ def _spending(usage: Json | None, noun: str) -> str:
         return "tokens and cost unknown"
     counts = [("prompt_tokens", "in"), ("completion_tokens", "out")]
     tokens = [f"{usage[key]:,} tokens {way}" for key, way in counts if usage[key] is not None]
+    if tokens and usage["uncounted"]:
+        tokens[-1] += " without " + counted(usage["uncounted"], f"uncounted {noun}")
     if usage["cost_usd"] is None:
         return ", ".join([*tokens, "cost unknown"])
     unpriced = (

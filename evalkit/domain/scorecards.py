@@ -190,6 +190,7 @@ def _judge_usage(results: Sequence[Result]) -> Json | None:
 def _spending(rows: Sequence[tuple[int | None, int | None, int | None, float | None]]) -> Json:
     """A sum of nothing but unknowns is unknown."""
     spending: Json = {"unpriced": sum(row[3] is None for row in rows)}
+    spending["uncounted"] = sum(None in row[:2] for row in rows)
     for index, name in enumerate(
         ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd")
     ):

@@ -2,13 +2,13 @@
 
 import importlib
 import pkgutil
-import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor, MethodDescriptor
 
+from evalkit.domain.names import snake_case
 from evalkit.rpc import v1
 from evalkit.rpc.v1 import options_pb2
 
@@ -24,7 +24,7 @@ def path_of(method: MethodDescriptor) -> str:
 
 
 def handler_name(method: MethodDescriptor) -> str:
-    return re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower()
+    return snake_case(method.name)
 
 
 def route_of(method: MethodDescriptor) -> options_pb2.Route:

@@ -10,7 +10,7 @@ import pytest
 
 from evalkit.domain.version import VERSION
 from tests.support import sample_store
-from tests.support.server import Server
+from tests.support.server import Server, eventually
 
 RELEASES = sorted({VERSION, *(folder.name for folder in sample_store.KEPT.glob("*"))})
 
@@ -37,4 +37,8 @@ def test_a_store_that_a_release_wrote_gives_the_same_answers(
     else:
         shutil.unpack_archive(kept / "data.tar.xz", tmp_path, filter="data")
     with server:
+        # A later engine reads history again, which must change nothing but its own progress.
+        route = f"/api/agents/{sample_store.AGENT}/mappings"
+        eventually(lambda: sample_store.answers(server, [route])[route]["rereading"]["finished"])
+        del then[route]["rereading"]
         assert known(sample_store.answers(server, then), then) == then

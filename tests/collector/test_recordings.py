@@ -70,7 +70,7 @@ def test_a_recording_reads_as_what_happened(traced, recording):
 
     runs = {run["run_id"]: run for run in traced.runs()}
     trajectory = traced.trajectory(recording.run_id)
-    assert runs.keys() == {recording.run_id, *recording.set_up_traces}
+    assert runs.keys() == {recording.run_id}
     check_trajectory(recording, trajectory)
     check_listed_run(recording, runs[recording.run_id], trajectory)
 
@@ -90,8 +90,8 @@ def test_all_recordings_shuffled_together_read_the_same_and_add_up(traced):
         check_trajectory(recording, trajectory := traced.trajectory(recording.run_id))
         check_listed_run(recording, runs[recording.run_id], trajectory)
     expected = {
-        "runs": sum(1 + len(r.set_up_traces) for r in RECORDINGS),
-        "spans": sum(r.truth["span_count"] for r in RECORDINGS),
+        "runs": len(RECORDINGS),
+        "spans": sum(r.truth["span_count"] - len(r.set_up_traces) for r in RECORDINGS),
         "llm_calls": sum(r.truth["llm_calls"] for r in RECORDINGS),
         "tool_calls": sum(len(r.truth["tool_calls"]) for r in RECORDINGS),
         "tool_errors": sum(sum(r.expected().get("tool_calls.error", ())) for r in RECORDINGS),

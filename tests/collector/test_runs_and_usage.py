@@ -60,6 +60,37 @@ def test_usage_by_each_grouping(three_days):
     assert (totals["runs"], totals["completion_tokens"], totals["cached_tokens"]) == (2, 60, None)
 
 
+def test_token_sums_say_how_many_calls_they_leave_out(three_days, cli):
+    trace = order_lookup("partial", NEW_YEAR + 3 * DAY)
+    trace.model([user("Hi")], assistant("Hello"), trace.spans[0], (None, None))
+    trace.model([user("Hi")], None, trace.spans[0], (None, None), status={"code": 2})
+    three_days.send(trace.spans)
+
+    def left_out(rows):
+        return [row["calls_without_tokens"] for row in rows]
+
+    assert left_out(three_days.runs()) == [1, 0, 0, 0]
+    assert left_out(three_days.usage()["rows"]) == [0, 0, 0, 1]
+    assert left_out(three_days.usage(by="model")["rows"]) == [1]
+    shown = cli.text("runs", "show", three_days.agent, "partial")
+    assert "250 in, 30 out, without 1 uncounted call" in shown
+    usage = cli.text("usage", three_days.agent)
+    assert "The tokens leave out 1 model call that gave no counts." in usage
+
+
+def test_creating_an_agent_is_no_run_unless_it_fails_or_more_follows(traced):
+    creating = {"gen_ai.operation.name": "create_agent"}
+    sound, broken, used = Trace(), Trace(), order_lookup("used")
+    sound.span("POST", parent=sound.span("create_agent", creating))
+    broken.span("create_agent", creating, status={"code": 2})
+    traced.send([*sound.spans, *broken.spans, used.span("create_agent", creating)])
+    assert ids(traced.runs()) == [broken.id.hex()]
+
+    traced.send(used.spans)
+    assert set(ids(traced.runs())) == {broken.id.hex(), "used"}
+    assert traced.totals()["runs"] == 2
+
+
 def test_a_private_models_cost_is_unknown_until_an_admin_prices_it(traced, cli):
     model = unique("private")
     trace = order_lookup("mixed")

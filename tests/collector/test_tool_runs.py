@@ -2,6 +2,8 @@
 
 import pytest
 
+from evalkit.domain import trajectories
+from tests.support.experiments import one_database
 from tests.support.recordings import tool_calls
 from tests.support.spans import Trace, assistant, result, trajectory_of, user
 
@@ -135,3 +137,53 @@ def test_a_tools_own_json_that_looks_like_a_wrapping_is_kept_whole(returned):
     trace.tool("search", {}, returned)
 
     assert trajectory_of(trace)["steps"][0]["observation"]["results"][0]["content"] == returned
+
+
+def listed_and_read(traced, trace):
+    """The run's calls as evaluators get them, once the list is seen to count the same."""
+    traced.send(trace.spans)
+    [run], trajectory = traced.runs(), traced.trajectory("chat")
+    calls = trajectories.tool_calls(trajectory)
+    assert (run["tool_calls"], run["tool_errors"]) == (
+        len(calls),
+        sum(bool(c.error) for c in calls),
+    )
+    return [(c.result, len(c.observed["extra"].get("failed_attempts", ()))) for c in calls]
+
+
+@one_database
+@pytest.mark.parametrize("more", [None, {"tool.id": "c1"}, {"tool.id": "the framework's own"}])
+@pytest.mark.parametrize(("last", "read"), [(None, "shipped"), (FAILED, "no such order")])
+def test_a_retried_tool_is_one_call_with_the_last_attempts_result(traced, more, last, read):
+    trace, root, _ = asking()
+    for status in (FAILED, FAILED, last):
+        trace.tool(
+            "get_order", {"id": "A-1"}, None if status else "shipped", root, more, status=status
+        )
+
+    assert listed_and_read(traced, trace) == [(read, 2)]
+
+
+@one_database
+@pytest.mark.parametrize("retried", [1, 2])
+def test_of_two_calls_that_failed_the_arguments_tell_which_was_retried(traced, retried):
+    trace, root, _ = asking(assistant(None, ("c1", "get", {"id": 1}), ("c2", "get", {"id": 2})))
+    for number in (1, 2):
+        trace.tool("get", {"id": number}, None, root, status=FAILED)
+    trace.tool("get", {"id": retried}, "found", root)
+
+    expected = [("found", 1) if n == retried else ("no such order", 0) for n in (1, 2)]
+    assert listed_and_read(traced, trace) == expected
+
+
+@one_database
+@pytest.mark.parametrize("by", ["the model", "code", "code after a success"])
+def test_a_second_run_that_is_no_retry_is_a_second_call(traced, by):
+    trace, root, _ = asking(assistant("Looking.") if by == "code" else LOOK_UP)
+    first = None if by == "code after a success" else FAILED
+    trace.tool("get_order", {"id": "A-1"}, "first", root, status=first)
+    if by == "the model":
+        trace.model(QUESTION, assistant(None, ("c2", "get_order", {"id": "A-1"})), root)
+    trace.tool("get_order", {"id": "A-1"}, "second", root)
+
+    assert listed_and_read(traced, trace) == [("first", 0), ("second", 0)]

@@ -11,9 +11,7 @@ from evalkit.collector.otlp.json_format import to_protobuf
 TOKENS = ("prompt_tokens", "completion_tokens", "cached_tokens")
 
 
-# What a recording holds only inside the repr of a Python object, which no mapping reads.
-_UNREAD = {"smolagents_oi": ["cached_tokens"], "litellm": ["cached_tokens"]}
-# Their `create_agent` span is a trace of its own, with no session id, and is listed as a run.
+# Their `create_agent` span is a trace of its own, with no session id, which is no run.
 _TRACE_THEIR_SET_UP = ("autogen_oi", "openllmetry_langchain")
 
 
@@ -70,7 +68,7 @@ class Recording:
         return {key: value for key, value in facts.items() if self.exports(key)}
 
     def exports(self, field):
-        missing = self.truth["not_in_spans"] + _UNREAD.get(self.prefix, [])
+        missing = list(self.truth["not_in_spans"])
         if "final_answer" in missing:
             missing.append("llm_replies.text")
         return {field, *field.split(".")}.isdisjoint(missing)

@@ -15,6 +15,7 @@ from tests.support.online import Watched, chat
 from tests.support.recordings import RECORDINGS
 from tests.support.scripted import MARKS, Scripted
 from tests.support.server import eventually, unique
+from tests.support.spans import assistant, order_lookup, user
 
 
 @one_database
@@ -34,6 +35,19 @@ def test_the_docs_are_filled_in_and_their_links_lead_somewhere(server, visit):
             if target not in served or (anchor and f'id="{anchor}"' not in served[target]):
                 broken.append(f"{url} links to {link}")
     assert not broken
+
+
+@one_database
+def test_pages_mark_a_sum_of_tokens_that_leaves_calls_out(api, traced, visit):
+    trace = order_lookup("partial", time.time_ns() - 10**11)
+    trace.model([user("Hi")], assistant("Hello"), trace.spans[0], (None, None))
+    traced.send(trace.spans)
+
+    listing = pages.run(traced.agent, "partial").removesuffix("/partial")
+    assert "≥</span> 280" in visit(listing, api.login.token).text
+    assert "30 out, without 1 uncounted call" in visit(f"{listing}/partial", api.login.token).text
+    usage = visit(listing.replace("/runs", "/charts"), api.login.token).text
+    assert "Tokens, without 1 uncounted call" in usage
 
 
 @one_database

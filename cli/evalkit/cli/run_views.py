@@ -61,8 +61,15 @@ def shown_text(run: Json, url: str, width: int | None) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def _tokens(run: Json) -> str:
+    counts = [_known(_count, run[f"{kind}_tokens"]) or "?" for kind in ("prompt", "completion")]
+    text = "{} in, {} out".format(*counts)
+    if run["calls_without_tokens"] and counts != ["?", "?"]:
+        return f"{text}, without {counted(run['calls_without_tokens'], 'uncounted call')}"
+    return text
+
+
 def _facts(run: Json, url: str) -> str:
-    tokens = (_known(_count, run[f"{kind}_tokens"]) or "?" for kind in ("prompt", "completion"))
     facts = {
         "Run": f"{run['run_id']} ({run['source']})",
         "Started": f"{output.when(run['started_at'])}, took {_seconds(run['duration_seconds'])}",
@@ -72,7 +79,7 @@ def _facts(run: Json, url: str) -> str:
         "Experiment": run["experiment_id"],
         "Case": run["case_id"] and f"{run['case_id']}, repetition {run['repetition']}",
         "Models": ", ".join(run["models"]) or None,
-        "Tokens": "{} in, {} out".format(*tokens) if run["llm_calls"] else None,
+        "Tokens": _tokens(run) if run["llm_calls"] else None,
         "Cost": _known(_dollars, run["cost_usd"]),
         "Page": url,
     }
@@ -129,6 +136,9 @@ def usage_text(reply: Json, by: str) -> str:
     ]
     if reply["omitted_rows"]:
         lines.append(f"The total includes {reply['omitted_rows']:,} more rows; see --limit.")
+    if totals["calls_without_tokens"] and by != "tool":
+        uncounted = counted(totals["calls_without_tokens"], "model call")
+        lines.append(f"The tokens leave out {uncounted} that gave no counts.")
     if totals["unpriced_runs"] and by != "tool":
         unpriced = counted(totals["unpriced_runs"], "run")
         lines.append(

@@ -447,18 +447,20 @@ class TagRow(_message.Message):
     def __init__(self, tag: _Optional[str] = ..., outcomes: _Optional[_Union[Outcomes, _Mapping]] = ..., pass_rate: _Optional[_Union[Rate, _Mapping]] = ...) -> None: ...
 
 class Spending(_message.Message):
-    __slots__ = ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "unpriced")
+    __slots__ = ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "unpriced", "uncounted")
     PROMPT_TOKENS_FIELD_NUMBER: _ClassVar[int]
     COMPLETION_TOKENS_FIELD_NUMBER: _ClassVar[int]
     CACHED_TOKENS_FIELD_NUMBER: _ClassVar[int]
     COST_USD_FIELD_NUMBER: _ClassVar[int]
     UNPRICED_FIELD_NUMBER: _ClassVar[int]
+    UNCOUNTED_FIELD_NUMBER: _ClassVar[int]
     prompt_tokens: int
     completion_tokens: int
     cached_tokens: int
     cost_usd: float
     unpriced: int
-    def __init__(self, prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ..., cost_usd: _Optional[float] = ..., unpriced: _Optional[int] = ...) -> None: ...
+    uncounted: int
+    def __init__(self, prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ..., cost_usd: _Optional[float] = ..., unpriced: _Optional[int] = ..., uncounted: _Optional[int] = ...) -> None: ...
 
 class Latency(_message.Message):
     __slots__ = ("median", "p95", "max")

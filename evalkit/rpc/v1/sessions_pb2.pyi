@@ -24,7 +24,7 @@ class SendFeedbackRequest(_message.Message):
     def __init__(self, session_id: _Optional[str] = ..., rating: _Optional[float] = ..., comment: _Optional[str] = ..., user: _Optional[str] = ..., key: _Optional[str] = ..., agent: _Optional[str] = ...) -> None: ...
 
 class RunSummary(_message.Message):
-    __slots__ = ("run_id", "source", "started_at", "duration_seconds", "status", "user", "question", "answer", "spans", "llm_calls", "tool_calls", "tool_errors", "prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "models", "experiment_id", "case_id", "repetition", "tools", "score", "feedback", "rating")
+    __slots__ = ("run_id", "source", "started_at", "duration_seconds", "status", "user", "question", "answer", "spans", "llm_calls", "tool_calls", "tool_errors", "prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "models", "experiment_id", "case_id", "repetition", "tools", "score", "feedback", "rating", "calls_without_tokens")
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     STARTED_AT_FIELD_NUMBER: _ClassVar[int]
@@ -49,6 +49,7 @@ class RunSummary(_message.Message):
     SCORE_FIELD_NUMBER: _ClassVar[int]
     FEEDBACK_FIELD_NUMBER: _ClassVar[int]
     RATING_FIELD_NUMBER: _ClassVar[int]
+    CALLS_WITHOUT_TOKENS_FIELD_NUMBER: _ClassVar[int]
     run_id: str
     source: str
     started_at: int
@@ -73,7 +74,8 @@ class RunSummary(_message.Message):
     score: str
     feedback: int
     rating: float
-    def __init__(self, run_id: _Optional[str] = ..., source: _Optional[str] = ..., started_at: _Optional[int] = ..., duration_seconds: _Optional[float] = ..., status: _Optional[str] = ..., user: _Optional[str] = ..., question: _Optional[str] = ..., answer: _Optional[str] = ..., spans: _Optional[int] = ..., llm_calls: _Optional[int] = ..., tool_calls: _Optional[int] = ..., tool_errors: _Optional[int] = ..., prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ..., cost_usd: _Optional[float] = ..., models: _Optional[_Iterable[str]] = ..., experiment_id: _Optional[str] = ..., case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., tools: _Optional[_Iterable[str]] = ..., score: _Optional[str] = ..., feedback: _Optional[int] = ..., rating: _Optional[float] = ...) -> None: ...
+    calls_without_tokens: int
+    def __init__(self, run_id: _Optional[str] = ..., source: _Optional[str] = ..., started_at: _Optional[int] = ..., duration_seconds: _Optional[float] = ..., status: _Optional[str] = ..., user: _Optional[str] = ..., question: _Optional[str] = ..., answer: _Optional[str] = ..., spans: _Optional[int] = ..., llm_calls: _Optional[int] = ..., tool_calls: _Optional[int] = ..., tool_errors: _Optional[int] = ..., prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ..., cost_usd: _Optional[float] = ..., models: _Optional[_Iterable[str]] = ..., experiment_id: _Optional[str] = ..., case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., tools: _Optional[_Iterable[str]] = ..., score: _Optional[str] = ..., feedback: _Optional[int] = ..., rating: _Optional[float] = ..., calls_without_tokens: _Optional[int] = ...) -> None: ...
 
 class ListRunsRequest(_message.Message):
     __slots__ = ("agent", "source", "since", "until", "q", "limit", "offset", "status", "user", "tool", "model", "score", "evaluator", "feedback", "experiment_id")
@@ -310,7 +312,7 @@ class OnlineScoreTotals(_message.Message):
     def __init__(self, rule: _Optional[str] = ..., evaluator: _Optional[str] = ..., passed: _Optional[int] = ..., failed: _Optional[int] = ..., no_verdict: _Optional[int] = ..., mean_score: _Optional[float] = ...) -> None: ...
 
 class Usage(_message.Message):
-    __slots__ = ("key", "runs", "spans", "llm_calls", "tool_calls", "tool_errors", "prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "unpriced_runs", "errors", "passed", "failed", "positive_feedback", "negative_feedback", "median_seconds", "p95_seconds", "online_scores")
+    __slots__ = ("key", "runs", "spans", "llm_calls", "tool_calls", "tool_errors", "prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "unpriced_runs", "errors", "passed", "failed", "positive_feedback", "negative_feedback", "median_seconds", "p95_seconds", "online_scores", "calls_without_tokens")
     KEY_FIELD_NUMBER: _ClassVar[int]
     RUNS_FIELD_NUMBER: _ClassVar[int]
     SPANS_FIELD_NUMBER: _ClassVar[int]
@@ -330,6 +332,7 @@ class Usage(_message.Message):
     MEDIAN_SECONDS_FIELD_NUMBER: _ClassVar[int]
     P95_SECONDS_FIELD_NUMBER: _ClassVar[int]
     ONLINE_SCORES_FIELD_NUMBER: _ClassVar[int]
+    CALLS_WITHOUT_TOKENS_FIELD_NUMBER: _ClassVar[int]
     key: str
     runs: int
     spans: int
@@ -349,7 +352,8 @@ class Usage(_message.Message):
     median_seconds: float
     p95_seconds: float
     online_scores: _containers.RepeatedCompositeFieldContainer[OnlineScoreTotals]
-    def __init__(self, key: _Optional[str] = ..., runs: _Optional[int] = ..., spans: _Optional[int] = ..., llm_calls: _Optional[int] = ..., tool_calls: _Optional[int] = ..., tool_errors: _Optional[int] = ..., prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ..., cost_usd: _Optional[float] = ..., unpriced_runs: _Optional[int] = ..., errors: _Optional[int] = ..., passed: _Optional[int] = ..., failed: _Optional[int] = ..., positive_feedback: _Optional[int] = ..., negative_feedback: _Optional[int] = ..., median_seconds: _Optional[float] = ..., p95_seconds: _Optional[float] = ..., online_scores: _Optional[_Iterable[_Union[OnlineScoreTotals, _Mapping]]] = ...) -> None: ...
+    calls_without_tokens: int
+    def __init__(self, key: _Optional[str] = ..., runs: _Optional[int] = ..., spans: _Optional[int] = ..., llm_calls: _Optional[int] = ..., tool_calls: _Optional[int] = ..., tool_errors: _Optional[int] = ..., prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ..., cost_usd: _Optional[float] = ..., unpriced_runs: _Optional[int] = ..., errors: _Optional[int] = ..., passed: _Optional[int] = ..., failed: _Optional[int] = ..., positive_feedback: _Optional[int] = ..., negative_feedback: _Optional[int] = ..., median_seconds: _Optional[float] = ..., p95_seconds: _Optional[float] = ..., online_scores: _Optional[_Iterable[_Union[OnlineScoreTotals, _Mapping]]] = ..., calls_without_tokens: _Optional[int] = ...) -> None: ...
 
 class GetUsageResponse(_message.Message):
     __slots__ = ("rows", "totals", "omitted_rows")

@@ -31,7 +31,7 @@ class Source(Struct, forbid_unknown_fields=True, frozen=True):
     skip: Annotated[list[str], Meta(description="Key segments that prefix leaves out.")] = []
     event: Annotated[str | list[str], Meta(description="Span events or log records.")] = []
     resource: str | None = None
-    decode: Literal["json", "text", "raw"] | None = None
+    decode: Literal["json", "repr", "text", "raw"] | None = None
     path: Annotated[str, Meta(description="JMESPath, applied to the decoded JSON.")] | None = None
 
 
@@ -45,7 +45,7 @@ class Rule(Struct, forbid_unknown_fields=True, kw_only=True):
     name: str = ""
     like: Annotated[str, Meta(description="A rule that supplies what this one omits.")] = ""
     when: dict[str, bool | str | list[str]] = {}
-    kind: Literal["model", "tool", "agent", "handoff", "other"] | None = None
+    kind: Literal["model", "tool", "agent", "handoff", "setup", "other"] | None = None
     input: Sources = []
     output: Sources = []
     system: Sources = []
@@ -66,6 +66,7 @@ class Rule(Struct, forbid_unknown_fields=True, kw_only=True):
     tool_name: Sources = []
     tool_call_id: Sources = []
     error: Annotated[Sources, Meta(description="A value marks a tool run as failed.")] = []
+    failed_results: Annotated[Sources, Meta(description="Messages that report failed tools.")] = []
     agent_name: Sources = []
 
 

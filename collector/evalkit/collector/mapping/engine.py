@@ -12,15 +12,16 @@ from evalkit.collector.mapping import document, messages, payloads
 from evalkit.collector.mapping.document import SPAN_NAME, Rule, Source, as_list
 from evalkit.collector.mapping.flat_replies import Brief, FlatReplies
 from evalkit.collector.mapping.messages import Message
+from evalkit.collector.mapping.reprs import with_reprs_read
 from evalkit.collector.mapping.sources import Read, bind, to_count, to_name, to_number
 from evalkit.collector.otlp.records import Shape, Span
 from evalkit.domain import run_marks
 
-ENGINE_VERSION = 1
+ENGINE_VERSION = 2
 """Raise it when the same spans and mapping would get another digest: history is then re-read."""
 
-OTHER, MODEL, TOOL, AGENT, HANDOFF = range(5)
-KIND_NAMES = ("other", "model", "tool", "agent", "handoff")
+OTHER, MODEL, TOOL, AGENT, HANDOFF, SETUP = range(6)
+KIND_NAMES = ("other", "model", "tool", "agent", "handoff", "setup")
 
 _NO_RULE = Rule(kind="other")
 _MAX_REMEMBERED = 64
@@ -48,6 +49,7 @@ class Reader:
         self.tool_name = bind(rule.tool_name, shape, to_name)
         self.tool_call_id = bind(rule.tool_call_id, shape, to_name)
         self.error = bind(rule.error, shape)
+        self.failed_calls = bind(rule.failed_results, shape, _failed_calls)
         self._output = bind(self._sources("output"), shape) if self.kind == MODEL else None
         self._flat_replies = self._find_flat_replies() if self._output else None
         self._bound: dict[str, Read | None] = {}
@@ -107,6 +109,11 @@ class Reader:
         """An agent span's input or output, if that is plain text."""
         text: str = self.value(field, span, payloads.prose) or ""
         return text
+
+
+def _failed_calls(value: Any) -> tuple[str, ...]:
+    said = messages.read_messages(with_reprs_read(value), messages.TOOL)
+    return tuple([r.call_id for message in said for r in message.results if r.failed and r.call_id])
 
 
 def _as_json(source: str | Source) -> Source:

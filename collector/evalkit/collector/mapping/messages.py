@@ -29,15 +29,15 @@ _CALL_TYPES = {
 }
 _RESULT_TYPES = {
     *("tool_call_response", "tool-result", "tool_result", "tool-error", "function_call_output"),
-    *("server_tool_call_response", "custom_tool_call_output"),
+    *("server_tool_call_response", "custom_tool_call_output", "tool_call_result"),
 }
-_REASONING_TYPES = {"reasoning", "thinking", "redacted_thinking"}
+_REASONING_TYPES = {"reasoning", "thinking", "redacted_thinking", "reasoning_content"}
 _REASONING_FIELDS = (
     *("text", "thinking", "content", "summary"),
     *("reasoning", "reasoning_text", "reasoningContent", "reasoningText"),
 )
 _MEDIA_TYPES = {"image", "image_url", "input_image", "audio", "input_audio", "file", "input_file"}
-_MEDIA_TYPES |= {"document", "video", "blob", "uri", "binary"}
+_MEDIA_TYPES |= {"document", "video", "blob", "uri", "binary", "image_content", "file_content"}
 _LISTS = ("messages", "choices", "generations", "candidates", "contents", "output", "input")
 _SYSTEM_FIELDS = ("system", "instructions", "system_instruction", "systemInstruction")
 _MAX_DEPTH = 12
@@ -276,7 +276,7 @@ def _add_part(message: Message, part: Json) -> None:
         _add_reasoning(message, part)
     elif kind in _MEDIA_TYPES or (not kind and not part.keys().isdisjoint(_MEDIA_TYPES)):
         medium = as_text(get("modality")) or kind or min(part.keys() & _MEDIA_TYPES)
-        _add_text(message, f"[{medium.removeprefix('input_').removesuffix('_url')}]")
+        _add_text(message, f"[{medium.removeprefix('input_').partition('_')[0]}]")
     elif "text" in part or "content" in part or "refusal" in part:
         _add_text(message, as_text(get("text") or get("content") or get("refusal")))
     elif not kind:

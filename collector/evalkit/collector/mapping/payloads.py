@@ -135,7 +135,7 @@ _RESULT_ENVELOPE = {
 _TEXT_BLOCK = {
     *("type", "block_type", "text", "content", "id", "index", "annotations", "citations"),
     *("_meta", "meta", "extras", "logprobs", "cache_control", "providerOptions"),
-    "additional_properties",
+    *("additional_properties", "continuation"),
 }
 _TOOL_OUTPUT = {"tool_name", "raw_input", "raw_output", "is_error"}
 _FUNCTION_RESPONSE = {"id", "name", "response", "will_continue", "scheduling", "parts"}

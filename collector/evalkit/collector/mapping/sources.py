@@ -12,6 +12,7 @@ from jmespath.exceptions import JMESPathError
 
 from evalkit.collector.mapping import payloads
 from evalkit.collector.mapping.document import SPAN_NAME, Source, Sources, as_list
+from evalkit.collector.mapping.reprs import with_reprs_read
 from evalkit.collector.otlp.records import Log, Shape, Span
 from evalkit.collector.otlp.values import plain, plain_attributes
 from evalkit.domain.jsontext import Json
@@ -78,6 +79,8 @@ def _bind(source: str | Source, shape: Shape, convert: Callable[[Any], Any] | No
         read = _attribute(source.attribute or "", shape, None)
     if read and source.decode == "text":
         read = _then(read, payloads.plain_text)
+    elif read and source.decode == "repr":
+        read = _then(_json(read), with_reprs_read)
     elif read and (source.decode == "json" or source.path) and not source.prefix:
         read = _json(read)
     if read and source.path:

@@ -72,6 +72,17 @@ class Listed(msgspec.Struct, gc=False):
     def session_ids(self) -> tuple[str, ...]:
         return self.claimed or (self.run_id,)
 
+    @property
+    def calls_without_tokens(self) -> int:
+        tallies = decode_breakdown(self.breakdown).models.values()
+        if not (calls := sum([tally.uncounted for tally in tallies])):
+            return 0
+        # An imported document may state totals that cover steps with no counts of their own.
+        added_up = sum([(t.prompt_tokens or 0) + (t.completion_tokens or 0) for t in tallies])
+        stated = self.prompt_tokens is not None and self.completion_tokens is not None
+        total = (self.prompt_tokens or 0) + (self.completion_tokens or 0)
+        return 0 if stated and total > added_up else calls
+
 
 _session, _claim, _recorded = sessions.c, session_claims.c, recorded_runs.c
 _NOTES = [
@@ -94,7 +105,7 @@ SAME_SESSION = (_claim.agent_id == _session.agent_id) & (_claim.session_id == _s
 _UNCLAIMED = (
     # As a value, the claim is looked up row by row whatever the planner believes.
     select(_claim.run_id).where(SAME_SESSION).scalar_subquery().is_(None),
-    _session.source != literal_column(f"'{run_marks.DRY_RUN}'"),
+    *(_session.source != literal_column(f"'{n}'") for n in (run_marks.DRY_RUN, run_marks.SETUP)),
 )
 
 

@@ -103,6 +103,7 @@ def run_summary(run: Listed) -> pb.RunSummary:
         prompt_tokens=run.prompt_tokens,
         completion_tokens=run.completion_tokens,
         cached_tokens=run.cached_tokens,
+        calls_without_tokens=run.calls_without_tokens,
         cost_usd=run.cost_usd,
         models=sorted(filter(None, breakdown.models)),
         tools=sorted(breakdown.tools),

@@ -33,6 +33,7 @@ _COUNTS = (
     "negative_feedback",
     "passed",
     "failed",
+    "calls_without_tokens",
 )
 # The counts, how many runs gave each figure, and the figures. These have lanes of 96 bits, since
 # an exporter can claim any number.
@@ -42,7 +43,7 @@ _SHOWN = {
     "day": (*_COUNTS, *FIGURES),
     "user": (*_COUNTS, *FIGURES),
     "tool": ("runs", "tool_calls", "tool_errors"),
-    "model": ("runs", "llm_calls", "unpriced_runs", *FIGURES),
+    "model": ("runs", "llm_calls", "unpriced_runs", "calls_without_tokens", *FIGURES),
 }
 
 Groups: TypeAlias = dict[str, int]
@@ -88,6 +89,7 @@ def _of_run(run: Listed) -> int:
         "negative" in leanings,
         run.outcome == "passed",
         run.outcome in ("failed", "agent_error"),
+        run.calls_without_tokens,
     )
     return _pack(counts, run.prompt_tokens, run.completion_tokens, run.cached_tokens, run.cost_usd)
 
@@ -145,7 +147,7 @@ def _by_tool(runs: Sequence[Listed]) -> Groups:
     groups: Groups = defaultdict(int)
     for run in runs:
         for name, (calls, errors) in decode_breakdown(run.breakdown).tools.items():
-            groups[name] += _pack((1, 0, 0, calls, errors, 0, 0, 0, 0, 0, 0))
+            groups[name] += _pack((1, 0, 0, calls, errors, 0, 0, 0, 0, 0, 0, 0))
     return groups
 
 
@@ -155,7 +157,7 @@ def _by_model(runs: Sequence[Listed]) -> Groups:
         for name, tally in decode_breakdown(run.breakdown).models.items():
             counts = (1, tally.calls, (cost := tally.cost_usd) is None, 0, 0, 0, 0, 0, 0, 0, 0)
             tokens = (tally.prompt_tokens, tally.completion_tokens, tally.cached_tokens)
-            groups[name] += _pack(counts, *tokens, cost)
+            groups[name] += _pack((*counts, tally.uncounted), *tokens, cost)
     return groups
 
 

@@ -55,6 +55,8 @@ class Facts(msgspec.Struct, array_like=True, omit_defaults=True, eq=False, gc=Fa
     cost_usd: float | None = None
     source: str = ""
     imported: Imported | None = None
+    failed_calls: tuple[str, ...] = ()
+    """The ids of the tool calls that a model's prompt reports as failed."""
 
 
 class Digest(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -146,6 +148,8 @@ def _read_model(facts: Facts, span: Span, reader: Reader) -> None:
         _read_cache(facts, span, reader)
     if reader.cost_usd:
         facts.cost_usd = reader.cost_usd(span)
+    if reader.failed_calls:
+        facts.failed_calls = reader.failed_calls(span) or ()
     if reply := reader.brief_reply(span):
         facts.answer, facts.issued = reply[0][:MAX_TEXT], reply[1]
     elif not _shows_a_call(facts, span, reader):

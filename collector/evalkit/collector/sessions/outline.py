@@ -5,17 +5,21 @@ The listed totals and the trajectory are both made from this outline, so they ag
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 
 import msgspec
 
 from evalkit.collector.mapping.engine import AGENT, MODEL, TOOL
 from evalkit.collector.sessions.digest import Facts, by_end, by_start
+from evalkit.collector.sessions.retries import find_retries
 from evalkit.collector.sessions.tree import top_down
+from evalkit.domain.jsontext import Json
 
 _COUNTS = ("prompt_tokens", "completion_tokens", "cached_tokens", "cache_write_tokens", "cost_usd")
 _LABELS = ("model", "provider", "call_id")
 _MAX_SHARERS = 8
+_FAILED = attrgetter("failed")
 
 
 class _Wrappers:
@@ -44,9 +48,16 @@ class Outline:
     tools: list[Facts]
     inside: dict[Facts, Facts]
     """For a sub-agent's calls and tools, the tool run that they happened in."""
+    retried: dict[Facts, list[Facts]]
+    """For a tool run, the attempts that failed before it, in order. They are not in `tools`."""
 
-    def __init__(self, traces: Iterable[list[Facts]]) -> None:
-        self.calls, self.tools, self.inside = [], [], {}
+    def __init__(
+        self,
+        traces: Iterable[list[Facts]],
+        arguments_in: Callable[[list[Facts]], Json | None] = lambda spans: None,
+    ) -> None:
+        """`arguments_in` a tool run's spans tell whose retry it is, and change no count."""
+        self.calls, self.tools, self.inside, self.retried = [], [], {}, {}
         self._spans: dict[Facts, list[Facts]] = {}
         self._replaced: dict[Facts, Facts | None] = {}
         for spans in traces:
@@ -64,6 +75,8 @@ class Outline:
         if self.inside:
             self._drop_tool_wrappers()
             self._settle_inside()
+        if any(map(_FAILED, self.tools)):
+            self._join_retries(arguments_in)
 
     def spans_of(self, item: Facts) -> list[Facts]:
         """The spans that record a call or a tool run, the most direct first."""
@@ -139,6 +152,7 @@ class Outline:
             setattr(call, name, max(known, default=None))
         for name in _LABELS:
             setattr(call, name, next((value for r in records if (value := getattr(r, name))), ""))
+        call.failed_calls = max((record.failed_calls for record in records), key=len)
         self._spans[call] = [span for r in records for span in self.spans_of(r)][:_MAX_SHARERS]
         if tool := next((self.inside[r] for r in records if r in self.inside), None):
             self.inside[call] = tool
@@ -180,10 +194,23 @@ class Outline:
         run = msgspec.structs.replace(last, name=name, failed=failed)
         self._spans[run] = [span for record in records for span in self.spans_of(record)]
         self._replaced |= dict.fromkeys(records, run)
+        if earlier := [r for r in reversed(records[1:]) if r.failed and r.end <= last.start]:
+            self.retried[run] = earlier
         outermost = min(records, key=by_start)
         if outermost in self.inside and self.inside[outermost] not in records:
             self.inside[run] = self.inside[outermost]
         return run
+
+    def _join_retries(self, arguments_in: Callable[[list[Facts]], Json | None]) -> None:
+        def arguments(run: Facts) -> Json | None:
+            return arguments_in(self.spans_of(run))
+
+        if retries := find_retries(self.calls, self.tools, self.inside, arguments):
+            self.tools = [tool for tool in self.tools if tool not in retries]
+            for attempt in sorted(retries, key=by_start):
+                self.retried.setdefault(retries[attempt], []).append(attempt)
+            self._replaced |= retries
+            self._settle_inside()
 
     def _drop_tool_wrappers(self) -> None:
         """A tool span that no model asked for, around tools that one did, only dispatches them."""

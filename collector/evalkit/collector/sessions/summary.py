@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from evalkit.collector.mapping.engine import MODEL
+from evalkit.collector.mapping.engine import MODEL, OTHER, SETUP
 from evalkit.collector.sessions.digest import Facts, by_end, by_start
 from evalkit.collector.sessions.outline import Outline, stating_root
 from evalkit.domain import imported, run_marks
@@ -16,6 +16,7 @@ from evalkit.services.prices import Prices
 _START, _END, _FAILED, _SOURCE, _USER = map(
     attrgetter, ("start", "end", "failed", "source", "user")
 )
+_FAILED_CALLS = attrgetter("failed_calls")
 _MARKS = {run_marks.DRY_RUN, run_marks.EVAL}
 
 
@@ -28,6 +29,8 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
     cached_tokens: int | None = None
     known_cost: float | None = None
     unpriced: int = 0
+    uncounted: int = 0
+    """The calls that the sums of tokens leave out, wholly or in part."""
 
     @property
     def cost_usd(self) -> float | None:
@@ -39,10 +42,13 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
         # A call that failed before it used any tokens cost nothing.
         if cost is None and not (call.failed and not call.prompt_tokens):
             self.unpriced += 1
+        if (call.prompt_tokens is None or call.completion_tokens is None) and not call.failed:
+            self.uncounted += 1
 
     def add(self, other: "Tally") -> None:
         self.calls += other.calls
         self.unpriced += other.unpriced
+        self.uncounted += other.uncounted
         self._add(other, other.known_cost)
 
     def _add(self, counts: "Facts | Tally", cost: float | None) -> None:
@@ -125,10 +131,11 @@ def summarise(agent_id: int, session_id: str, traces: list[list[Facts]], prices:
     roots = list(map(stating_root, traces))
     question, answer = _question_and_answer(traces, roots)
     marks = set(map(_SOURCE, spans))
+    setup = not models and all(map(_only_sets_up, traces))
     summary = Summary(
         agent_id,
         session_id,
-        min(marks & _MARKS, default=run_marks.APP),
+        min(marks & _MARKS, default=run_marks.SETUP if setup else run_marks.APP),
         *period(spans),
         any(not span.parent or span in roots for span in filter(_FAILED, spans)),
         len(spans),
@@ -147,6 +154,15 @@ def summarise(agent_id: int, session_id: str, traces: list[list[Facts]], prices:
     return _with_imported(summary, spans) if run_marks.IMPORTED in marks else summary
 
 
+def _only_sets_up(spans: list[Facts]) -> bool:
+    """Whether a trace creates agents without fault, and has nothing else but what that took."""
+    ids = {span.id for span in spans}
+    return any(span.kind == SETUP for span in spans) and all(
+        (span.kind == SETUP and not span.failed) or (span.kind == OTHER and span.parent in ids)
+        for span in spans
+    )
+
+
 def imported_in_order(spans: Iterable[Facts]) -> list[tuple[Facts, imported.Imported]]:
     """Many documents have no times, so one that names a continuation comes first in any case."""
     held = [(span, span.imported) for span in spans if span.imported]
@@ -159,6 +175,7 @@ def imported_breakdown(documents: list[imported.Imported]) -> Breakdown:
         for model, used in document.calls:
             tally = Tally(1, *msgspec.structs.astuple(used))
             tally.unpriced = int(used.cost_usd is None)
+            tally.uncounted = int(None in (used.prompt_tokens, used.completion_tokens))
             breakdown.models.setdefault(model, Tally()).add(tally)
         for name, (calls, errors) in document.tools.items():
             before = breakdown.tools.get(name, [0, 0])
@@ -209,7 +226,18 @@ def _count_tools(outline: Outline) -> dict[str, list[int]]:
             tools.setdefault(tool.name, [0, 0])[0] += 1
         if tool.failed:
             tools[tool.name][1] += 1
+    if any(map(_FAILED_CALLS, outline.calls)):
+        for name in _failed_without_spans(outline):
+            tools[name][1] += 1
     return tools
+
+
+def _failed_without_spans(outline: Outline) -> list[str]:
+    """A tool's name for each call that only a later prompt shows to have failed."""
+    failed = {call_id for call in outline.calls for call_id in call.failed_calls}
+    traced = {tool.name for tool in outline.tools}
+    issued = {pair for call in outline.calls for pair in call.issued}
+    return [name for call_id, name in issued if call_id in failed and name not in traced]
 
 
 def _question_and_answer(traces: list[list[Facts]], roots: list[Facts | None]) -> tuple[str, str]:

@@ -16,7 +16,7 @@ from evalkit.collector.trajectory.spans import ModelCall, timestamp
 from evalkit.collector.trajectory.steps import Step, ToolCall, known, to_atif
 from evalkit.domain.jsontext import Json, as_text
 from evalkit.domain.times import SECOND
-from evalkit.domain.trajectories import UNCOUNTED, extra
+from evalkit.domain.trajectories import UNCOUNTED
 from evalkit.services.prices import Prices
 
 SCHEMA_VERSION = "ATIF-v1.8"
@@ -40,7 +40,10 @@ class _Builder:
         self._session = session
         self._agent_name = agent_name
         self._prices = prices
-        self._outline = outline = Outline(turn.facts for turn in session.turns)
+        self._outline = outline = Outline(
+            (turn.facts for turn in session.turns),
+            lambda spans: reading.given_arguments(session, spans),
+        )
         self._model_calls = set(outline.calls)
         self._items: dict[Facts | None, list[Facts]] = {None: []}
         """The model calls and tool runs within each tool run; under None, the main agent's."""
@@ -83,18 +86,15 @@ class _Builder:
                 self._has_content |= bool(calls[item].prompt or calls[item].step.message)
             else:
                 runs[item] = reading.read_tool_run(self._session, item, spans_of(item))
+                if earlier := self._outline.retried.get(item):
+                    reading.add_attempts(self._session, runs[item], earlier, spans_of)
         subagents = []
-        uncounted = sum(
-            None in (call.prompt_tokens, call.completion_tokens) and not call.failed
-            for call in calls
-        )
         for item in self._with_subagents(list(runs), depth):
             subagent, its_total = self._trajectory(item, depth + 1)
             if item in runs:
                 runs[item].subagent_id = subagent["trajectory_id"]
             subagents.append(subagent)
             total.add(its_total)
-            uncounted += extra(subagent["final_metrics"], UNCOUNTED) or 0
         steps = self._steps(_after_their_causes(items, calls), calls, runs, main=within is None)
         document = {
             "schema_version": SCHEMA_VERSION,
@@ -102,7 +102,7 @@ class _Builder:
             "trajectory_id": self._trajectory_id(within),
             "agent": self._agent(list(calls) or items, within),
             "steps": to_atif(steps),
-            "final_metrics": _final_metrics(total, steps, uncounted),
+            "final_metrics": _final_metrics(total, steps),
             "subagent_trajectories": subagents or None,
         }
         return known(document), total
@@ -267,7 +267,7 @@ def _after_their_causes(items: list[Facts], calls: dict[Facts, ModelCall]) -> li
     return ordered if len(ordered) == len(items) else items
 
 
-def _final_metrics(total: Tally, steps: list[Step], uncounted: int) -> Json:
+def _final_metrics(total: Tally, steps: list[Step]) -> Json:
     return known(
         {
             "total_prompt_tokens": total.prompt_tokens,
@@ -275,6 +275,6 @@ def _final_metrics(total: Tally, steps: list[Step], uncounted: int) -> Json:
             "total_cached_tokens": total.cached_tokens,
             "total_cost_usd": total.cost_usd,
             "total_steps": len(steps),
-            "extra": {UNCOUNTED: uncounted} if uncounted else None,
+            "extra": {UNCOUNTED: total.uncounted} if total.uncounted else None,
         }
     )

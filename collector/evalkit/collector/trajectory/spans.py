@@ -1,5 +1,6 @@
 """Reads one model call or one tool run in full, from the spans that record it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from evalkit.collector.mapping import payloads
@@ -77,9 +78,13 @@ def read_model_call(
     return ModelCall(step, prompts[best], not is_truncated(session, spans[best]))
 
 
+def given_arguments(session: Session, spans: list[Facts]) -> Json | None:
+    given = session.value(spans, "input")
+    return None if given is None else payloads.arguments_of(given)
+
+
 def read_tool_run(session: Session, run: Facts, spans: list[Facts]) -> ToolCall:
-    given, returned = session.value(spans, "input"), session.value(spans, "output")
-    arguments = None if given is None else payloads.arguments_of(given)
+    arguments, returned = given_arguments(session, spans), session.value(spans, "output")
     if returned is None or (run.failed and payloads.is_hollow(returned)):
         result, failed = None, False
     else:
@@ -87,6 +92,16 @@ def read_tool_run(session: Session, run: Facts, spans: list[Facts]) -> ToolCall:
     error = error_of(session, next(f for f in spans if f.failed)) if run.failed else None
     error = error or ((result or "the tool failed") if failed else None)
     return ToolCall(run.call_id, run.name, arguments, result, error, True, _span_extra(run))
+
+
+def add_attempts(
+    session: Session, run: ToolCall, earlier: list[Facts], spans_of: Callable[[Facts], list[Facts]]
+) -> None:
+    attempts = [read_tool_run(session, facts, spans_of(facts)) for facts in earlier]
+    run.extra["failed_attempts"] = [
+        known({"error": attempt.error, "arguments": attempt.arguments, **attempt.extra})
+        for attempt in attempts
+    ]
 
 
 def error_of(session: Session, facts: Facts) -> str | None:

@@ -1,11 +1,11 @@
 """What every tool is, and the arguments that several take."""
 
-import re
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from evalkit.domain.jsontext import Json
+from evalkit.domain.names import snake_case
 from evalkit.gateway.mcp.reader import Reader
 
 Agent = Annotated[str, Meta(description="NAME@WORKSPACE, or NAME in your own workspace.")]
@@ -18,7 +18,7 @@ class Tool(Struct, kw_only=True, forbid_unknown_fields=True):
 
     @classmethod
     def name(cls) -> str:
-        return re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
+        return snake_case(cls.__name__)
 
     async def run(self, reader: Reader) -> Json:
         """A reply from `replies`, so that it fits."""

@@ -57,11 +57,15 @@ class Usage:
     def charts(self) -> list[Chart]:
         unpriced = self.totals["unpriced_runs"]
         cost = f"Cost, without {counted(unpriced, 'unpriced run')}" if unpriced else "Cost"
+        uncounted = self.totals["calls_without_tokens"]
+        tokens = (
+            f"Tokens, without {counted(uncounted, 'uncounted call')}" if uncounted else "Tokens"
+        )
         return [
             self.volume(),
             self.chart("Errors", lambda row: row["errors"], formats.number, "bad"),
             self.chart("Scored runs that passed", _pass_rate, formats.percent, "good"),
-            self.chart("Tokens", _tokens, formats.compact),
+            self.chart(tokens, _tokens, formats.compact),
             self.chart(cost, lambda row: row["cost_usd"], formats.dollars),
             self.chart("Latency, 95th percentile", lambda r: r["p95_seconds"], formats.duration),
             *map(self._online, self.totals["online_scores"]),
