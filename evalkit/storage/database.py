@@ -184,6 +184,10 @@ class Database(ABC):
         """Make a table ready for use once rows have been copied in with their ids."""
 
     @abstractmethod
+    def change_mark(self) -> object:
+        """Cheap to ask for, and equal to the last one only if nothing was committed between."""
+
+    @abstractmethod
     def is_in_use(self) -> bool:
         """Whether another process has the database open. Ask before using it."""
 
@@ -250,6 +254,12 @@ class _SQLite(Database):
 
     def after_filling(self, connection: Connection, table: Table) -> None:
         pass
+
+    def change_mark(self) -> object:
+        # `data_version` is each connection's own, and counts only the others' commits.
+        with self._connect() as connection:
+            driver = _driver(connection)
+            return driver, driver.total_changes, driver.execute("PRAGMA data_version").fetchall()
 
     def is_in_use(self) -> bool:
         with closing(sqlite3.connect(self.engine.url.database or "", timeout=0)) as probe:
@@ -320,6 +330,10 @@ class _PostgreSQL(Database):
             sequence = func.pg_get_serial_sequence(table.name, id.name)
             connection.execute(select(func.setval(sequence, func.max(id))))
         connection.exec_driver_sql(f"ANALYZE {table.name}")
+
+    def change_mark(self) -> object:
+        with self._connect() as connection:
+            return _driver(connection).execute("SELECT pg_current_snapshot()::text").fetchall()
 
     def is_in_use(self) -> bool:
         others = """

@@ -5,9 +5,13 @@ from collections import Counter
 from dataclasses import dataclass
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sqlalchemy import func, select
 
 from evalkit.collector.ingest import indexer
+from evalkit.collector.queries import sums
+from evalkit.collector.queries.listed import Listed
 from evalkit.collector.queries.segments import build_parts
 from evalkit.domain.scores import verdict
 from evalkit.domain.times import DAY, to_iso
@@ -189,9 +193,28 @@ def test_a_change_while_a_segment_is_built_discards_it(tmp_path, new_database, m
         with database_of(server) as database:
             with pytest.MonkeyPatch.context() as patch:
                 patch.setattr(indexer, "build_parts", build_slowly)
-                indexer.Indexer(database).step()
+                indexer.Indexer(database).step(1)
             assert indexed(database, traced) == 0
-            indexer.Indexer(database).step()
+            indexer.Indexer(database).step(2)
             assert indexed(database, traced) > 10
         assert [run["run_id"] for run in traced.runs(feedback="any")] == [oldest.id]
         traced.http.close()
+
+
+@given(st.lists(st.lists(st.integers(0, 9) | st.integers(0, 10**15), min_size=1), min_size=1))
+def test_percentiles_of_segments_are_those_of_all_their_runs(parts):
+    runs = [[Listed("", "app", 0, micros * 1000, False) for micros in part] for part in parts]
+    days = [day for part in runs for day in sums.by_day(part)]
+    for rank, micros in enumerate(sorted(micros for part in parts for micros in part)):
+        assert sums.duration_at(days, rank) == micros / 1e6
+
+
+def test_the_change_mark_shows_a_commit_by_any_connection(server):
+    with database_of(server) as database, database_of(server) as other:
+        for writer in (database, other):
+            before = database.change_mark()
+            with writer.write() as connection:
+                connection.exec_driver_sql(
+                    "UPDATE users SET created_at = created_at + 1 WHERE id = 1"
+                )
+            assert database.change_mark() != before

@@ -1,7 +1,10 @@
 """Serves the application over HTTP."""
 
+import asyncio
 import signal
 import socket
+from contextlib import suppress
+from types import FrameType
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -20,6 +23,27 @@ def seen_at(public_url: str, app: ASGIApp) -> ASGIApp:
     return rewritten if public_url else app
 
 
+class _Server(uvicorn.Server):
+    """uvicorn's own wakes ten times a second to see whether to stop. This one is told."""
+
+    _waking: asyncio.Future[None] | None = None
+
+    async def main_loop(self) -> None:
+        self._waking = asyncio.get_running_loop().create_future()
+        while not await self.on_tick(0):  # It renews the Date header.
+            await asyncio.wait([self._waking], timeout=1)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        self.stop()
+
+    def stop(self) -> None:
+        self.should_exit = True
+        if self._waking:
+            with suppress(RuntimeError):  # The loop has closed.
+                self._waking.get_loop().call_soon_threadsafe(self._waking.cancel)
+
+
 class HttpPort:
     """From its creation, SIGINT and SIGTERM make `run` finish its requests and return."""
 
@@ -34,7 +58,7 @@ class HttpPort:
             ssl_certfile=cert_file or None,
             ssl_keyfile=key_file or None,
         )
-        self._server = uvicorn.Server(config)
+        self._server = _Server(config)
         # uvicorn raises the signal again once it has stopped, which must not end the process yet.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._server.handle_exit)
@@ -43,4 +67,4 @@ class HttpPort:
         self._server.run([listener])
 
     def stop(self) -> None:
-        self._server.should_exit = True
+        self._server.stop()

@@ -48,16 +48,21 @@ class Retention:
         self._database = database
         self._eraser = SessionEraser(database, AgentMappings())
         self._due = 0.0
+        self._nothing_at: object = None
 
-    def step(self) -> bool:
-        """Delete a batch for each agent, if it is time to look; return whether to go on at once."""
-        if (began := time.monotonic()) < self._due:
+    def step(self, mark: object) -> bool:
+        """Delete a batch for each agent, if it is time to look; return whether to go on at once.
+
+        While `mark` stays the same, there is nothing new to find.
+        """
+        if (began := time.monotonic()) < self._due or mark == self._nothing_at:
             return False
         with self._database.read() as connection:
             limited = connection.execute(_LIMITED).all()
         deleted = [self._expire(id, time.time_ns() - days * DAY) for id, days in limited]
         if BATCH in deleted:
             return True
+        self._nothing_at = mark
         self._due = began + min(max((time.monotonic() - began) / _LOOKING, _MIN_PAUSE), 3600)
         return False
 

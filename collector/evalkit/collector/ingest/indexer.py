@@ -23,10 +23,10 @@ _LEFT_OUT = 50
 
 _ABANDONED_AFTER = 60 * SECOND
 _MIN_PAUSE = 1.0
-_PAUSE_UNDER_LOAD = 10.0
+_BURST = 10.0
 """Seconds for which a burst of exports has the process to itself."""
-# The shares of the time that it takes to look for work, and to work beside a few exports.
-_LOOKING, _BESIDE_EXPORTS = 0.01, 0.2
+# The shares of the time that it takes to look for work, and to work beside exports.
+_LOOKING, _BESIDE_EXPORTS = 0.01, 0.1
 # The shares of a core that the rest of the process uses.
 _IDLE, _LOADED = 0.02, 0.2
 
@@ -70,24 +70,28 @@ class Indexer:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._plans: Iterator[_Plan] = iter(())
-        self._due = self._last_turn = 0.0
+        self._due = self._last_lull = 0.0
+        self._nothing_at: object = None
         self._clocks = _clocks()
 
-    def step(self) -> bool:
-        """Build a segment, if one is wanted and it is time to; return whether to go on at once."""
+    def step(self, mark: object) -> bool:
+        """Build a segment, if one is wanted and it is time to; return whether to go on at once.
+
+        While `mark` stays the same, there is nothing new to find.
+        """
         began, others = clocks = _clocks()
         load = (others - self._clocks[1]) / max(began - self._clocks[0], 1e-3)
         self._clocks = clocks
         if load < _LOADED:
-            self._last_turn = began
-        elif began < self._last_turn + _PAUSE_UNDER_LOAD:
+            self._last_lull = began
+        elif began < self._last_lull + _BURST:
             return False
-        if began < self._due:
+        if began < self._due or mark == self._nothing_at:
             return False
-        self._last_turn = began
         if (plan := next(self._plans, None)) is None:
             self._plans = self._sweep()
             if (plan := next(self._plans, None)) is None:
+                self._nothing_at = mark
                 self._due = began + max((time.monotonic() - began) / _LOOKING, _MIN_PAUSE)
                 return False
         worked = time.thread_time()

@@ -20,7 +20,7 @@ from evalkit.storage.tables.sessions import backlog, chunks, rereads
 
 log = logging.getLogger(__name__)
 
-_IDLE_SECONDS = 0.5
+_IDLE_SECONDS, _LOOK_SECONDS = 0.5, 30
 _RETRY_AFTER = 600 * SECOND
 _REREAD_BATCH = 200
 _COMPACTION_BATCH = 50
@@ -45,6 +45,7 @@ class Upkeep:
         self._retention = Retention(database)
         self._indexer = Indexer(database)
         self._commits_seen, self._busy_at, self._next_compaction = 0, 0.0, 0.0
+        self._nothing_at: object = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="upkeep")
         self._thread.start()
@@ -58,22 +59,36 @@ class Upkeep:
     def _run(self) -> None:
         while not self._stopping.is_set():
             self._assembler.backlog_grew.clear()
-            began = time.monotonic()
             try:
-                self._refusals.save()
-                pause = self._clear_backlog()
-                if self._retention.step() | self._reread() | self._compact() | self._indexer.step():
-                    pause = 0
+                rest, pause = self._round()
             except Unavailable:
-                pause = _IDLE_SECONDS
+                rest = pause = _IDLE_SECONDS
             except Exception:
                 log.exception("background assembly failed")
                 self._stopping.wait(60)
                 continue
-            # Resting as long as it worked leaves at least half of the time to exports.
-            rest = min(time.monotonic() - began, _IDLE_SECONDS) + 0.01
-            self._stopping.wait(rest)
+            if rest:
+                self._stopping.wait(rest)
             self._assembler.backlog_grew.wait(max(pause - rest, 0))
+
+    def _round(self) -> tuple[float, float]:
+        """Return the seconds to rest in any case, and those until there may be more to do."""
+        began = time.monotonic()
+        self._refusals.save()
+        # Work comes of a commit or of time passing, so an idle server seldom looks for any.
+        mark = self._database.change_mark(), began // _LOOK_SECONDS
+        pause, looking = _IDLE_SECONDS, mark != self._nothing_at
+        if looking:
+            waiting, behind = self._clear_backlog(), self._reread()
+            if waiting is None and not behind:
+                self._nothing_at = mark
+            else:
+                pause = 0 if behind else waiting or 0
+        if self._retention.step(mark) | self._compact():
+            pause = 0
+        # Resting as long as it worked leaves at least half of the time to exports.
+        rest = min(time.monotonic() - began, _IDLE_SECONDS) + 0.01 if looking or not pause else 0
+        return rest, 0 if self._indexer.step(mark) else pause
 
     def _compact(self) -> bool:
         """Compact a batch of traces; return whether to go on at once."""
@@ -96,8 +111,8 @@ class Upkeep:
             self._next_compaction = now + _BURST_SECONDS
         return quiet and bool(scattered)
 
-    def _clear_backlog(self) -> float:
-        """Assemble what is due, and return the seconds until more may be."""
+    def _clear_backlog(self) -> float | None:
+        """Assemble what is due, and return the seconds until more may be; None if it is empty."""
         with self._database.read() as connection:
             entries = connection.execute(_NEXT_DUE).all()
         for entry in entries:
@@ -105,7 +120,7 @@ class Upkeep:
                 return min(wait, _IDLE_SECONDS)
             if not self._stopping.is_set():
                 self._assemble(entry)
-        return 0 if entries else _IDLE_SECONDS
+        return 0 if entries else None
 
     def _assemble(self, entry: Record) -> None:
         this = [column == entry._mapping[column.name] for column in backlog.primary_key]

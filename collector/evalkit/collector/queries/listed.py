@@ -1,6 +1,6 @@
 """An agent's runs: the union, by id, of its experiments' runs and the sessions that none claims."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from operator import attrgetter
 from typing import Any
@@ -28,6 +28,7 @@ from evalkit.storage.tables.sessions import sessions
 END = LATEST + 1
 """The `until` of a window that has no end."""
 FIGURES = ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd")
+_PART = 2000
 _NO_CALLS = msgspec.msgpack.encode(Breakdown({}, {}))
 _WORST_FIRST = ("agent_error", "failed", "incomplete", "passed", "unscored")
 ORDER = attrgetter("started_at", "run_id")
@@ -147,18 +148,32 @@ class RunReader:
         self.database, self.connection, self.agent_id = database, connection, agent_id
         self._sql = _statements(database)
 
-    def between(self, since: int, until: int, *, text: bool = True) -> list[Listed]:
-        """In no order. Without `text`, questions and answers may be left out."""
-        return self._annotated(self._newest(since, until, LATEST, text))
+    def between(self, since: int, until: int) -> list[Listed]:
+        """In no order."""
+        return self._annotated(self._newest(since, until, LATEST, True))
 
-    def newest(self, since: int, until: int, count: int) -> list[Listed]:
-        """The first `count` or all, newest first, and any more that started with the last."""
-        runs = sorted(self._newest(since, until, count + 1), key=ORDER, reverse=True)
+    def in_parts(
+        self, since: int, until: int, first: int = _PART, text: bool = True
+    ) -> Iterator[list[Listed]]:
+        """Newest first: about `first` runs, and then a bounded number at a time."""
+        count = first
+        while True:
+            yield (runs := self.newest(since, until, count, text))
+            if len(runs) < count:
+                return
+            until, count = runs[-1].started_at, _PART
+
+    def newest(self, since: int, until: int, count: int, text: bool = True) -> list[Listed]:
+        """The first `count` or all, newest first, and any more that started with the last.
+
+        Without `text`, questions and answers may be left out.
+        """
+        runs = sorted(self._newest(since, until, count + 1, text), key=ORDER, reverse=True)
         if len(runs) > count:
             cut = runs[count].started_at
             runs = [run for run in runs if run.started_at > cut]
             if len(runs) < count:
-                runs += sorted(self._newest(cut, cut + 1, LATEST), key=ORDER, reverse=True)
+                runs += sorted(self._newest(cut, cut + 1, LATEST, text), key=ORDER, reverse=True)
         return self._annotated(runs)
 
     def listed(self, run_ids: Sequence[str]) -> list[Listed]:
@@ -189,7 +204,7 @@ class RunReader:
     def rows(self, statement: Any, keys: Collection[str]) -> list[Any]:
         return by_keys(self.connection, statement, self.agent_id, keys)
 
-    def _newest(self, since: int, until: int, count: int, text: bool = True) -> list[Listed]:
+    def _newest(self, since: int, until: int, count: int, text: bool) -> list[Listed]:
         values = {"agent": self.agent_id, "since": since, "last": until - 1, "count": count}
         records = run_prepared(self.connection, _NEWEST_RECORDED, **values)
         if len(records) == count:

@@ -1,7 +1,7 @@
 """The list of an agent's runs."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from evalkit.collector.queries import segments
@@ -14,7 +14,7 @@ from evalkit.domain.times import SECOND
 from evalkit.rpc.v1 import sessions_pb2 as pb
 
 DEFAULT_LIMIT, MAX_LIMIT = 50, 1000
-_FIRST_BATCH, _BATCH = 200, 2000
+_FIRST_BATCH = 200
 _MAX_SEGMENTS = 64
 
 
@@ -65,7 +65,8 @@ class _Finder:
 
     def _within(self, stretch: Stretch, places: dict[str, list[int]]) -> Iterable[Listed | str]:
         if not stretch.id:
-            return filter(self._search.matches, _scan(self._reader, stretch.since, stretch.until))
+            parts = self._reader.in_parts(stretch.since, stretch.until, _FIRST_BATCH)
+            return filter(self._search.matches, chain.from_iterable(parts))
         matching = places.get(stretch.id, ()) if any(self._search) else range(stretch.runs)
         if not matching or (stretch.whole and len(matching) <= self._skip):
             self._skip -= len(matching)
@@ -73,15 +74,6 @@ class _Finder:
         [(_, part)] = segments.read_parts(self._reader, [stretch.id], segments.RUNS)
         ids, starts = segments.decode_runs(part)
         return (ids[i] for i in matching if stretch.since <= starts[i] < stretch.until)
-
-
-def _scan(reader: RunReader, since: int, until: int) -> Iterator[Listed]:
-    count = _FIRST_BATCH
-    while True:
-        yield from (runs := reader.newest(since, until, count))
-        if len(runs) < count:
-            return
-        until, count = runs[-1].started_at, _BATCH
 
 
 def run_summary(run: Listed) -> pb.RunSummary:

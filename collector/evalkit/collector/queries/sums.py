@@ -5,8 +5,11 @@ which is what makes a month of usage by user quick, and the result is the same i
 """
 
 import struct
+from array import array
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import msgspec
@@ -16,9 +19,9 @@ from evalkit.collector.queries.terms import leaning
 from evalkit.collector.sessions.summary import decode_breakdown
 from evalkit.domain.times import DAY, SECOND
 
-PER_SECOND = 1_000_000
+_PER_SECOND = 1_000_000
 _PER_DOLLAR = 10**10
-_TICK = SECOND // PER_SECOND
+_TICK = SECOND // _PER_SECOND
 _MAX = 2**63 - 1
 
 _COUNTS = (
@@ -54,7 +57,8 @@ class Day(msgspec.Struct, array_like=True, gc=False):
 
     day: int
     sums: bytes
-    durations: list[int]
+    durations: bytes
+    """In order, as 64-bit integers."""
     scores: dict[tuple[str, str], list[float]]
     """By online rule and evaluator: passes, failures, missing verdicts and the sum of scores."""
 
@@ -118,11 +122,22 @@ def by_day(runs: Sequence[Listed]) -> list[Day]:
         Day(
             day,
             sum(map(_of_run, some)).to_bytes(WIDTH, "little"),
-            sorted([run.duration // _TICK for run in some]),
+            array("q", sorted([run.duration // _TICK for run in some])).tobytes(),
             _online_scores(some),
         )
         for day, some in days.items()
     ]
+
+
+def duration_at(days: Sequence[Day], rank: int) -> float:
+    """The seconds of the run that comes after `rank` quicker ones, found without merging them."""
+    lists = [memoryview(day.durations).cast("q") for day in days]
+    low, high = min([each[0] for each in lists]), max([each[-1] for each in lists])
+
+    def up_to(ticks: int) -> int:
+        return sum(map(bisect_right, lists, repeat(ticks)))
+
+    return (low + bisect_right(range(low, high), rank, key=up_to)) / _PER_SECOND
 
 
 def _online_scores(runs: Sequence[Listed]) -> dict[tuple[str, str], list[float]]:

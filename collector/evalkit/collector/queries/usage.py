@@ -1,6 +1,7 @@
 """An agent's runs, tokens and cost, added up."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from evalkit.collector.queries import segments, sums
 from evalkit.collector.queries.listed import Listed, RunReader
@@ -21,9 +22,14 @@ def get_usage(reader: RunReader, request: pb.GetUsageRequest) -> pb.GetUsageResp
     limit = request.limit if request.HasField("limit") else DEFAULT_ROWS
     if not 1 <= limit <= MAX_ROWS:
         raise Invalid(f"limit must be from 1 to {MAX_ROWS:,}")
-    covered, runs = _covered_and_rest(reader, request)
-    runs = [run for run in runs if run.source in sources]
-    days = sums.by_day(runs)
+    stretches = segments.stretches(reader, *window(request))
+    covered = [stretch.id for stretch in stretches if stretch.whole]
+    days: list[sums.Day] = []
+    groups: sums.Groups = defaultdict(int)
+    for runs in _uncovered(reader, stretches, sources):
+        days += sums.by_day(runs)
+        for name, each in sums.GROUPINGS[by](runs).items() if by != "day" else ():
+            groups[name] += each
     for _, part in segments.read_parts(reader, covered, "day"):
         stored = segments.decode_days(part)
         days += [day for source in sources for day in stored.get(source, ())]
@@ -34,7 +40,6 @@ def get_usage(reader: RunReader, request: pb.GetUsageRequest) -> pb.GetUsageResp
             by_day.setdefault(day.day, []).append(day)
         rows = [_period(by_day[day], to_iso(day * DAY)[:10]) for day in sorted(by_day)]
         return pb.GetUsageResponse(rows=rows, totals=totals)
-    groups = sums.GROUPINGS[by](runs)
     for _, part in segments.read_parts(reader, covered, by):
         for source, (names, packed) in segments.decode_groups(part).items():
             if source in sources:
@@ -48,32 +53,27 @@ def get_usage(reader: RunReader, request: pb.GetUsageRequest) -> pb.GetUsageResp
     )
 
 
-def _covered_and_rest(
-    reader: RunReader, request: pb.GetUsageRequest
-) -> tuple[list[str], list[Listed]]:
-    """The segments that lie wholly in the window, and its other runs."""
-    covered, rest = [], []
-    for stretch in segments.stretches(reader, *window(request)):
-        if stretch.whole:
-            covered.append(stretch.id)
-        else:
-            rest += reader.between(stretch.since, stretch.until, text=False)
-    return covered, rest
+def _uncovered(
+    reader: RunReader, stretches: list[segments.Stretch], sources: Sequence[str]
+) -> Iterator[list[Listed]]:
+    """The runs of which no segment has the sums, a part at a time."""
+    for stretch in stretches:
+        if not stretch.whole:
+            for runs in reader.in_parts(stretch.since, stretch.until, text=False):
+                yield [run for run in runs if run.source in sources]
 
 
-def _period(days: Iterable[sums.Day], key: str | None) -> pb.Usage:
-    total, durations = 0, []
+def _period(days: Sequence[sums.Day], key: str | None) -> pb.Usage:
+    total = 0
     scores: dict[tuple[str, str], list[float]] = {}
     for day in days:
         total += int.from_bytes(day.sums, "little")
-        durations += day.durations
         for name, counts in day.scores.items():
             scores[name] = [a + b for a, b in zip(scores.get(name, [0] * 4), counts, strict=True)]
     usage = pb.Usage(key=key, **sums.figures(total, "day"))
-    if durations:
-        durations.sort()
-        usage.median_seconds = durations[(len(durations) - 1) // 2] / sums.PER_SECOND
-        usage.p95_seconds = durations[-(len(durations) // 20) - 1] / sums.PER_SECOND
+    if runs := sums.runs_in(total):
+        usage.median_seconds = sums.duration_at(days, (runs - 1) // 2)
+        usage.p95_seconds = sums.duration_at(days, runs - runs // 20 - 1)
     for (rule, evaluator), (passed, failed, no_verdict, points) in sorted(scores.items()):
         usage.online_scores.add(
             rule=rule,
