@@ -18,3 +18,6 @@ MAX_SESSION_ID = 500
 
 MAX_TEXT = 2000
 """Characters of a run's question, and of its answer, that are listed and searched."""
+
+DELETED_TRACE = "deleted trace"
+"""The cause under which `traces check` counts what was sent for a trace after its deletion."""

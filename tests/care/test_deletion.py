@@ -1,18 +1,22 @@
+from pathlib import Path
+
 import pytest
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from sqlalchemy import select, update
 
+from evalkit.collector.erasure import late_spans
 from evalkit.domain.times import DAY
 from evalkit.services.online_scores import OnlineScore, save_online_scores
 from evalkit.storage.tables import all_tables
 from evalkit.storage.tables.agents import agents
 from evalkit.storage.tables.runs import feedback
-from evalkit.storage.tables.sessions import sessions
+from evalkit.storage.tables.sessions import deleted_traces, sessions
 from tests.support import sample_store
 from tests.support.experiments import Bench, case, given, one_database
 from tests.support.online import Watched
 from tests.support.sample_store import add_app_run, add_experiment, send_session
 from tests.support.server import Server, eventually, unique
-from tests.support.spans import NEW_YEAR, Trace, assistant, order_lookup, user
+from tests.support.spans import NEW_YEAR, Trace, any_value, assistant, export_of, order_lookup, user
 from tests.support.stored import database_of, places_of, stored_spans
 
 NO_RUN_DATA = """
@@ -21,7 +25,7 @@ NO_RUN_DATA = """
     promotion_links refusals remote_evaluators rereads review_events rules segments tokens users
     workspaces
 """
-ONLY_IDS = "backlog deleted_runs packs starts"
+ONLY_IDS = "backlog deleted_runs deleted_traces packs starts"
 
 
 @pytest.fixture
@@ -120,6 +124,61 @@ def test_other_sessions_keep_their_share_of_a_trace(cli, server, traced, victim)
     assert traced.trajectory(name)["steps"][-1]["message"] == text
 
 
+def test_spans_that_come_after_the_deletion_do_not_bring_the_trace_back(cli, server, traced):
+    text = word("gone")
+    trace = send_session(traced, "chat", text, "shopper")
+    cli.text("data", "delete", traced.agent, "--end-user", "shopper", "--yes")
+    trace.tool(text, {}, text, trace.spans[0])
+    record = {"trace_id": trace.id, "span_id": trace.spans[1].span_id, "body": any_value(text)}
+    logs = ExportLogsServiceRequest(resource_logs=[{"scope_logs": [{"log_records": [record]}]}])
+
+    traced.send([*trace.spans, *order_lookup("chat").spans])
+    traced.post(logs.SerializeToString(), "/v1/logs").raise_for_status()
+
+    assert [(run["run_id"], run["spans"]) for run in traced.runs()] == [("chat", 4)]
+    assert places_of(server, text) == set()
+    assert "deleted trace" in cli.text("traces", "check", traced.agent)
+
+
+@pytest.mark.parametrize("victim", ["first", "second"])
+def test_late_spans_of_a_shared_trace_are_kept_only_for_the_other_sessions(
+    cli, server, traced, victim
+):
+    traced.api.post(f"/api/agents/{traced.agent}/mappings", {"mapping": "openinference"})
+    texts, trace = {name: word(name) for name in ("first", "second")}, Trace()
+    batch = trace.span("batch")
+    roots = {name: trace.agent(name, text, text, batch) for name, text in texts.items()}
+    traced.send(trace.spans)
+    cli.text("data", "delete", traced.agent, "--run", victim, "--yes")
+    for name, text in texts.items():
+        trace.tool(text, {}, text, trace.span("step", parent=roots[name]))
+        trace.tool(text, {}, text, trace.agent(name, text, text, batch))
+
+    traced.send(trace.spans[3:])
+    traced.send(trace.spans)
+
+    assert places_of(server, texts.pop(victim)) == set()
+    [name] = texts
+    listed = [(run["run_id"], run["spans"], run["tool_calls"]) for run in traced.runs()]
+    assert listed == [(name, 6 if name == "first" else 5, 2)]
+
+
+@one_database
+def test_an_import_of_a_deleted_run_says_so_and_works_a_day_later(cli, server, traced):
+    file = Path("run.pb")
+    file.write_bytes(export_of(order_lookup("chat").spans))
+    cli.text("traces", "import", traced.agent, file)
+    cli.text("data", "delete", traced.agent, "--run", "chat", "--yes")
+    assert "deleted in the last 24 hours" in cli.error("traces", "import", traced.agent, file)
+    assert traced.runs() == []
+
+    age(server, traced.agent, 1)
+    with database_of(server) as database:
+        late_spans.forget_old(database)
+    cli.text("traces", "import", traced.agent, file)
+    assert run_ids(traced) == {"chat"}
+
+
 def test_spans_that_wait_in_the_backlog_go_too(cli, server, traced):
     text, trace = word("late"), Trace()
     root = trace.agent("long")
@@ -173,9 +232,9 @@ def id_of(connection, agent):
 
 
 def age(server, agent, days):
-    """Make all of an agent's runs and feedback as old as if they had arrived that long ago."""
+    """Make all of an agent's runs, feedback and deletions that much older."""
     with database_of(server) as database, database.write() as connection:
-        for time in (sessions.c.grew_at, feedback.c.created_at):
+        for time in (sessions.c.grew_at, feedback.c.created_at, deleted_traces.c.deleted_at):
             held = update(time.table).filter_by(agent_id=id_of(connection, agent))
             connection.execute(held.values({time: time - days * DAY}))
 

@@ -18,6 +18,7 @@ from evalkit.cli.progress import progress
 from evalkit.cli.trace_views import arrivals_text, session_text
 from evalkit.client.routes import path
 from evalkit.domain.errors import Invalid
+from evalkit.domain.jsontext import Json
 from evalkit.domain.terminal import counted
 
 app = group("Check, import and export an agent's spans, and say how they are read.")
@@ -76,18 +77,25 @@ def import_traces(
     for line in [*report.notes, *(f"error: {error}" for error in report.errors)]:
         output.note(line)
     counts = {kind: report.accepted[kind] for kind in (parts.SPANS, parts.LOGS, parts.TRAJECTORIES)}
-    document = {"agent": ref, "files": report.files, **counts, "rejected": report.rejected.total()}
+    document: Json = {
+        "agent": ref,
+        "files": report.files,
+        **counts,
+        "rejected": report.rejected.total(),
+    }
+    document["rejected"] += report.dropped
     document |= {"notes": report.notes, "errors": report.errors}
-    output.result(document, _imported(ref, *counts.values()))
+    output.result(document, _imported(ref, report.dropped, *counts.values()))
     if report.errors:
         raise typer.Exit(COULD_NOT_RUN)
 
 
-def _imported(ref: str, spans: int, logs: int, trajectories: int) -> str:
+def _imported(ref: str, dropped: int, spans: int, logs: int, trajectories: int) -> str:
     kinds = {"span": spans, "log record": logs, "ATIF document": trajectories}
     if not (listed := [counted(count, noun) for noun, count in kinds.items() if count]):
         return "Imported nothing."
-    return f"Imported {', '.join(listed)}. See `evalkit traces check {ref}`."
+    less = f", less {dropped:,} of deleted traces" if dropped else ""
+    return f"Imported {', '.join(listed)}{less}. See `evalkit traces check {ref}`."
 
 
 @command(app, "export", example="evalkit traces export myagent --since 2027-01-01 -o spans.jsonl")

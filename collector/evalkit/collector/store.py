@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Executable, Table, bindparam, delete, select
 
 from evalkit.collector.chunks import Chunk, Contents, unpack, unpack_digest
+from evalkit.collector.erasure import late_spans
 from evalkit.collector.sessions.digest import Digest
 from evalkit.collector.sessions.summary import Summary
 from evalkit.services.run_index import among_keys, by_keys, runs_changed
@@ -105,6 +106,9 @@ class Store:
         agent = self.agent_id
         rows = [(agent, c.trace_id, c.stamp, c.packed_digest, c.spans, c.logs) for c in new]
         self._database.insert_rows(self._connection, chunks, _CHUNK_COLUMNS, rows)
+
+    def without_deleted(self, new: list[Chunk]) -> list[Chunk]:
+        return late_spans.without_deleted(self._database, self._connection, self.agent_id, new)
 
     def delete_chunks(self, ids: Collection[int]) -> None:
         self._rows(self._sql.delete_chunks, ids)

@@ -10,13 +10,14 @@ from typing import Any
 
 import httpx
 
+from evalkit.client import routes
 from evalkit.client.api import Api
 from evalkit.client.files import shown
 from evalkit.client.traces import wire
 from evalkit.client.traces.layouts import CutShort, NotTraces, read_records
 from evalkit.client.traces.parts import LOGS, METRICS, PART_BYTES, Part, parts_of, request_body
 from evalkit.domain import jsontext
-from evalkit.domain.defaults import MAX_BODY_BYTES
+from evalkit.domain.defaults import DELETED_TRACE, MAX_BODY_BYTES
 from evalkit.domain.errors import EvalkitError, Invalid, Unavailable, error_for
 from evalkit.domain.terminal import counted
 
@@ -32,6 +33,8 @@ class Report:
     """By what a `Part` holds. Records that the server already had are counted too."""
     rejected: Counter[str] = field(default_factory=Counter)
     """Records that the server would not keep, by its reason."""
+    dropped: int = 0
+    """Those of the accepted records that belong to a deleted trace."""
     notes: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
@@ -68,7 +71,7 @@ def import_files(
     api: OtlpApi, agent: str, files: dict[Path, bool], progress: Callable[[int], None]
 ) -> Report:
     """A faulty file does not stop the others. `progress` is told the bytes read so far."""
-    report, done = Report(), 0
+    report, done, before = Report(), 0, _dropped_as_deleted(api, agent)
     with ThreadPoolExecutor(_IN_FLIGHT) as pool:
         sender = _Sender(api, agent, pool, report)
         for path, named in files.items():
@@ -77,7 +80,19 @@ def import_files(
                 progress(done + place)
             done += path.stat().st_size
         sender.finish()
+    if dropped := _dropped_as_deleted(api, agent) - before:
+        report.dropped = dropped
+        report.errors.append(
+            f"left out {counted(dropped, 'record')} of traces that were deleted in the last 24 "
+            "hours; import them once that time has passed"
+        )
     return report
+
+
+def _dropped_as_deleted(api: OtlpApi, agent: str) -> int:
+    """The collector finds these as it commits, which is too late for an export's reply."""
+    refusals = api.get(routes.path("/api/agents/{}/traces/check", agent))["refusals"]
+    return sum(each["count"] for each in refusals if each["cause"] == DELETED_TRACE)
 
 
 def _read_file(path: Path, named: bool, report: Report) -> Iterator[tuple[Part, int]]:

@@ -101,6 +101,18 @@ backlog = Table(
     Column("due_at", Time, nullable=False),
 )
 
+# Traces that were deleted on request in the last day, so that late spans do not bring them back.
+deleted_traces = Table(
+    "deleted_traces",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("agent_id", Id, nullable=False, index=True),
+    Column("trace_id", LargeBinary, nullable=False, index=True),
+    # Null for a whole trace. Else 8 bytes for each span and session that went: an id, or a hash.
+    Column("marks", LargeBinary),
+    Column("deleted_at", Time, nullable=False, index=True),
+)
+
 # How far each agent's history has been read with its present mapping and prices.
 rereads = Table(
     "rereads",

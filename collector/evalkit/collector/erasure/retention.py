@@ -5,6 +5,7 @@ import time
 from sqlalchemy import ColumnElement, Connection, FromClause, delete, select
 
 from evalkit.collector.agent_mappings import AgentMappings
+from evalkit.collector.erasure import late_spans
 from evalkit.collector.erasure.sessions import BATCH, SessionEraser
 from evalkit.domain import run_marks
 from evalkit.domain.times import DAY
@@ -57,6 +58,7 @@ class Retention:
         """
         if (began := time.monotonic()) < self._due or mark == self._nothing_at:
             return False
+        late_spans.forget_old(self._database)
         with self._database.read() as connection:
             limited = connection.execute(_LIMITED).all()
         deleted = [self._expire(id, time.time_ns() - days * DAY) for id, days in limited]
@@ -76,7 +78,7 @@ class Retention:
             self._eraser.catch_up(connection, agent_id)
             # Meanwhile one may have grown or been claimed.
             still = _expired(connection, agent_id, before, sessions.c.session_id.in_(found))
-            self._eraser.erase(connection, agent_id, still)
+            self._eraser.erase(connection, agent_id, still, recent=False)
             if len(found) < BATCH:
                 connection.execute(delete(feedback).where(stray))
         return len(found)

@@ -78,7 +78,7 @@ class ErasureService:
         held = select(sessions.c.session_id).filter_by(agent_id=agent.id)
         app_runs = connection.scalars(held.where(sessions.c.session_id.in_({*ids} - claimed)))
         deleted.runs += len(app_runs.all()) + len(run_ids)
-        deleted.spans += self._sessions.erase(connection, agent.id, {*ids, *claimed})
+        deleted.spans += self._sessions.erase(connection, agent.id, {*ids, *claimed}, recent=True)
         erase_recorded(self._database, connection, self._blobs, agent.id, run_ids)
 
 

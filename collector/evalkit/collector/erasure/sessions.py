@@ -6,10 +6,11 @@ from sqlalchemy import Connection, delete, select
 
 from evalkit.collector.agent_mappings import AgentMappings
 from evalkit.collector.chunks import Chunk, Contents, pack
+from evalkit.collector.erasure import late_spans
 from evalkit.collector.ingest import tidying
 from evalkit.collector.ingest.assembler import Assembler
 from evalkit.collector.mapping.engine import Mapping
-from evalkit.collector.sessions.digest import read_facts
+from evalkit.collector.sessions.digest import Facts, read_facts
 from evalkit.collector.sessions.tree import split_sessions
 from evalkit.collector.store import Store
 from evalkit.services import run_index
@@ -40,8 +41,13 @@ class SessionEraser:
         if sessions := connection.scalars(taking.filter_by(is_session=True)).all():
             self._assembler.begin(connection, agent_id).redo([], [key.decode() for key in sessions])
 
-    def erase(self, connection: Connection, agent_id: int, session_ids: Collection[str]) -> int:
-        """Return how many spans went. Other sessions keep their share of a trace."""
+    def erase(
+        self, connection: Connection, agent_id: int, session_ids: Collection[str], *, recent: bool
+    ) -> int:
+        """Return how many spans went. Other sessions keep their share of a trace.
+
+        If the sessions may be `recent`, spans that are still on their way are kept out.
+        """
         ids, store = set(session_ids), Store(self._database, connection, agent_id)
         run_index.sessions_changed(self._database, connection, agent_id, ids)
         shares = store.shares_of_sessions(ids)
@@ -49,7 +55,14 @@ class SessionEraser:
         shared = {s.trace_id for s in store.shares_of_traces(trace_ids) if s.session_id not in ids}
         version = connection.scalar(select(agents.c.mapping_version).filter_by(id=agent_id))
         mapping = self._mappings.get(connection, agent_id, version or 0)
-        kept = [c for trace in store.contents(shared) for c in _without(ids, trace, mapping)]
+        kept: list[Chunk] = []
+        gone = {}
+        for trace in store.contents(shared):
+            sessions = split_sessions(trace.trace_id, read_facts(trace.spans, mapping))
+            gone[trace.trace_id] = {name: sessions.pop(name) for name in ids & sessions.keys()}
+            kept += _only(sessions, trace, mapping)
+        if recent:
+            late_spans.remember(connection, agent_id, trace_ids, gone)
         store.delete_chunks([chunk.id or 0 for chunk in store.digests(trace_ids, mapping.stamp)])
         store.add_chunks(kept)
         self._assembler.begin(connection, agent_id).redo(trace_ids, ids)
@@ -60,10 +73,9 @@ class SessionEraser:
         return sum(share.spans for share in shares)
 
 
-def _without(ids: set[str], trace: Contents, mapping: Mapping) -> Iterator[Chunk]:
+def _only(sessions: dict[str, list[Facts]], trace: Contents, mapping: Mapping) -> Iterator[Chunk]:
     """A log record whose span has not come may be any session's, so it goes too."""
-    sessions = split_sessions(trace.trace_id, read_facts(trace.spans, mapping))
-    kept = {facts.id for name, part in sessions.items() if name not in ids for facts in part}
+    kept = {facts.id for part in sessions.values() for facts in part}
     spans = [span for span in trace.spans if span.otlp.span_id in kept]
     logs = [log for log in trace.logs if log.otlp.span_id in kept]
     yield from (

@@ -21,7 +21,7 @@ from evalkit.services.prices import Prices
 from evalkit.services.run_index import lock_for
 from evalkit.storage.database import Database, run_prepared
 from evalkit.storage.tables.agents import agents
-from evalkit.storage.tables.sessions import rereads
+from evalkit.storage.tables.sessions import deleted_traces, rereads
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +29,7 @@ _WAIT_FOR_COMPANY = 0.02
 
 _AGENT = (
     select(agents.c.mapping_version, rereads.c.agent_id.is_not(None))
+    .add_columns(select(deleted_traces.c.id).filter_by(agent_id=agents.c.id).exists())
     .outerjoin(rereads, rereads.c.agent_id == agents.c.id)
     .where(agents.c.id == bindparam("agent"))
 )
@@ -87,7 +88,7 @@ class Assembler:
 
     def begin(self, connection: Connection, agent_id: int) -> Assembly:
         """In a transaction that holds the agent's lock."""
-        [(version, has_history)] = run_prepared(connection, _AGENT, agent=agent_id)
+        [(version, has_history, has_deleted)] = run_prepared(connection, _AGENT, agent=agent_id)
         prices = Prices.load(connection)
         if not has_history:
             up_to_date = {"mapping_version": version, "edition": edition(prices)}
@@ -97,7 +98,8 @@ class Assembler:
                 )
             )
         store = Store(self._database, connection, agent_id)
-        return Assembly(store, self._mappings.get(connection, agent_id, version), prices)
+        mapping = self._mappings.get(connection, agent_id, version)
+        return Assembly(store, mapping, prices, has_deleted)
 
     def _lead(self, group: list[_Waiting]) -> None:
         by_agent: dict[int, list[Chunk]] = {}
@@ -137,7 +139,7 @@ class Assembler:
             with self._database.write(*locks) as connection:
                 for agent_id, chunks in by_agent.items():
                     store = Store(self._database, connection, agent_id)
-                    store.add_chunks(chunks)
+                    store.add_chunks(store.without_deleted(chunks))
                     for trace_id in {chunk.trace_id for chunk in chunks}:
                         store.defer(trace_id, time.time_ns())
             deferred = True

@@ -28,8 +28,9 @@ _ID, _PARENT = attrgetter("id"), attrgetter("parent")
 class Assembly:
     """One agent's assembly in one transaction, which must hold that agent's lock."""
 
-    def __init__(self, store: Store, mapping: Mapping, prices: Prices) -> None:
+    def __init__(self, store: Store, mapping: Mapping, prices: Prices, has_deleted: bool) -> None:
         self._store = store
+        self._has_deleted = has_deleted
         self._mapping = mapping
         self._prices = prices
         self._unsaved: list[Chunk] = []
@@ -42,7 +43,7 @@ class Assembly:
     def add(self, new: list[Chunk]) -> None:
         arrived: dict[bytes, list[Chunk]] = {}
         added: Counter[bytes] = Counter()
-        for chunk in new:
+        for chunk in self._store.without_deleted(new) if self._has_deleted else new:
             arrived.setdefault(chunk.trace_id, []).append(chunk)
             added[chunk.trace_id] += len(chunk.digest.spans)
         known = self._store.shares_of_traces(arrived)

@@ -4,6 +4,8 @@ import threading
 import time
 from contextlib import suppress
 
+from sqlalchemy import Executable
+
 from evalkit.domain.errors import Unavailable
 from evalkit.domain.jsontext import storable
 from evalkit.storage.database import Database
@@ -33,14 +35,21 @@ class Refusals:
         with suppress(Unavailable), self._database.write("refusals") as connection:
             while unsaved:
                 (agent_id, cause), (count, message, at) = unsaved.popitem()
-                latest = {"message": message, "last_at": at}
-                connection.execute(
-                    self._database.insert(refusals)
-                    .values(agent_id=agent_id, cause=cause, count=count, **latest)
-                    .on_conflict_do_update(
-                        index_elements=["agent_id", "cause"],
-                        set_=latest | {"count": refusals.c["count"] + count},
-                    )
-                )
+                connection.execute(counting(self._database, agent_id, cause, count, message, at))
         for (agent_id, cause), (count, message, _) in unsaved.items():
             self.note(agent_id, cause, message, count)
+
+
+def counting(
+    database: Database, agent_id: int, cause: str, count: int, message: str, at: int
+) -> Executable:
+    latest = {"message": message, "last_at": at}
+    statement: Executable = (
+        database.insert(refusals)
+        .values(agent_id=agent_id, cause=cause, count=count, **latest)
+        .on_conflict_do_update(
+            index_elements=["agent_id", "cause"],
+            set_=latest | {"count": refusals.c["count"] + count},
+        )
+    )
+    return statement

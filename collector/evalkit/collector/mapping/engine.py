@@ -189,6 +189,10 @@ class Mapping:
 compile_mapping = lru_cache(maxsize=256)(Mapping)
 
 
+def default_mapping() -> Mapping:
+    return compile_mapping(document.check_mapping(b'"auto"'))
+
+
 def prepare_default_mapping() -> None:
     """Reading the presets takes several exports' time, which the first should not wait for."""
-    compile_mapping(document.check_mapping(b'"auto"'))
+    default_mapping()

@@ -9,6 +9,7 @@ from evalkit.collector.queries.listed import SAME_SESSION, SESSION, Listed
 from evalkit.collector.queries.mappings import rereading
 from evalkit.collector.queries.runs import run_summary
 from evalkit.domain import run_marks
+from evalkit.domain.defaults import DELETED_TRACE
 from evalkit.domain.names import stored_id
 from evalkit.domain.times import to_iso
 from evalkit.rpc.v1 import traces_pb2 as pb
@@ -35,6 +36,8 @@ _MENDS = {
     "unavailable": "The server was busy or lost its database. Exporters retry for about 10 s, and "
     "then drop the spans.",
     "invalid ids": "Check the sender's id generator. In OTLP/JSON ids are hex, not base64.",
+    DELETED_TRACE: "Nothing, unless you mean to import a deleted run again: then wait for a day, "
+    "or import it for another agent.",
     "logs outside a span": "Nothing, unless they hold messages: then emit them while the model "
     "call's span is current.",
 }
