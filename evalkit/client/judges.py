@@ -32,9 +32,15 @@ class _Verdicts:
         return Verdict(found["passed"], found["reason"]) if found else None
 
     async def record(
-        self, key: str, run_id: str, verdict: Verdict | None, model: str, calls: list[Json]
+        self,
+        key: str,
+        run_id: str,
+        verdict: Verdict | None,
+        model: str,
+        calls: list[Json],
+        material: list[str],
     ) -> float | None:
-        body: Json = {"run_id": run_id, "model": model, "calls": calls}
+        body: Json = {"run_id": run_id, "model": model, "calls": calls, "material": material}
         if verdict:
             body["verdict"] = verdict._asdict()
         cost: float | None = (await asyncio.to_thread(self._api.put, self._route + key, body))[

@@ -70,9 +70,18 @@ class VerdictStore(Protocol):
     async def find(self, key: str) -> Verdict | None: ...
 
     async def record(
-        self, key: str, run_id: str, verdict: Verdict | None, model: str, calls: list[Json]
+        self,
+        key: str,
+        run_id: str,
+        verdict: Verdict | None,
+        model: str,
+        calls: list[Json],
+        material: list[str],
     ) -> float | None:
-        """Keep the verdict, if any, and return what the calls cost; None if that is unknown."""
+        """Keep the verdict, if any, and return what the calls cost; None if that is unknown.
+
+        `material` lets the server redact what the reason quotes from it.
+        """
 
 
 class _NoVerdict(Exception):
@@ -129,9 +138,13 @@ class Judge:
             problem = str(error)
         cost = None if calls else 0.0
         if self._store and calls:
+            blocks = question.blocks.values() if question.size <= _MAX_REPORTED else ()
+            material = [piece for pieces in blocks for piece in pieces]
             # A verdict that was paid for is worth more than its place in the cache.
             with suppress(EvalkitError):
-                cost = await self._store.record(key, run_id, verdict, self.settings.model, calls)
+                cost = await self._store.record(
+                    key, run_id, verdict, self.settings.model, calls, material
+                )
         counts = [total([call.get(name) for call in calls]) for name in TOKEN_COUNTS]
         usage = JudgeUsage(self.settings.model, counts[0], counts[1], counts[2], cost, False, sent)
         return Ruling(verdict, usage, problem, raw_reply)
@@ -207,6 +220,8 @@ class Judge:
 
 
 TOKEN_COUNTS = ("prompt_tokens", "completion_tokens", "cached_tokens")
+_MAX_REPORTED = 4_000_000
+"""Characters of material that go to the server with a verdict."""
 _CUT_OFF = "it was cut off"
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from evalkit.domain.errors import Invalid
 from evalkit.domain.jsontext import Json
 from evalkit.domain.runs import Run
 from evalkit.harness.client import Harness
@@ -70,7 +71,7 @@ class Collector:
                 continue
             began = time.monotonic()
             artifact |= await self._copy(run_id, artifact["path"], patience, seconds)
-            if artifact["error"]:
+            if "size" not in artifact:
                 patience = 0
                 if time.monotonic() - began >= seconds * _DOWNLOAD_FACTOR:
                     hung = artifact["error"]
@@ -96,5 +97,8 @@ class Collector:
             sha256 = (
                 await asyncio.to_thread(digest) if size > _IN_MEMORY else digest()
             ).hexdigest()
-            await self._store.keep_artifact(sha256, file)
+            try:
+                await self._store.keep_artifact(sha256, file)
+            except Invalid as refusal:
+                return {"size": size, "error": f"it was not kept, since {refusal}"}
         return {"size": size, "sha256": sha256, "error": ""}

@@ -2,7 +2,7 @@
 
 import hmac
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -12,29 +12,21 @@ import regex
 from evalkit.domain import jsontext
 from evalkit.domain.errors import Invalid
 from evalkit.evaluators.patterns import MAX_SECONDS
+from evalkit.services import keyed_text
 
 MARK = "[redacted]"
 
 _MAX_RULES, _MAX_RULE = 100, 1000
 _SECONDS_ONCE_SLOW, _MAX_TIMEOUTS = 0.05, 20
-_MAX_PATH = 300
+_MAX_PATH, _MAX_NAME = 300, 100
 _MIN_QUOTED = 4
+_VALUE_ENDINGS = ("value", "Value", "VALUE", "values", "Values", "VALUES")
 
 _KEY = re.compile(r"\*?[^*]+\*?")
 _MARKS = re.compile(r"(\[redacted(?::[0-9a-f]{16})?\])")
 _IDENTIFIER = re.compile(r"(?:(?:^|[._-])(?:id|ID|user|session)|[a-z]Id)$")
 _RANDOM_ID = re.compile(r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}")
 _OPENS_JSON = re.compile(r'\s*[\[{"]')
-# What follows a name in JSON that was cut short, in Python's repr, or in `name=value`.
-# After a colon, a value with no quotes may have several words.
-_VALUE_IN_TEXT = r"""(?:\\*["'])?\ {0,9}(?:(?P<colon>:)|=)\ {0,9}(?:
-    [bu]?(?P<quote>\\*["'])\K(?:(?!(?P=quote))(?:\\.|.))++
-    | \K(?P<box>[\[{](?:[^\[\]{}]++|(?&box))*+[\]}]?)
-    | \K(?!\s)(?:
-        (?P<call>\((?:[^()]++|(?&call))*+\)?)
-        | (?(colon)[^\r\n,;&"'\\()\]}]++|[^\s,;&"'\\()\]}]++)
-    )++
-)"""
 
 _ATIF_WORDS = {"schema_version", "timestamp", "source", "type", "media_type"}
 _ATIF_FREE = {"arguments", "extra", "tool_definitions"}
@@ -85,12 +77,12 @@ class _Compiled:
         rules = read_rules(stored)
         self.salt = rules.salt
         self.patterns = [regex.compile(pattern) for pattern in rules.patterns]
-        self.in_text = None
+        self.in_text = []
         paths = "|".join(_wild(key, "[^.]*") for key in rules.keys) or "(?!)"
         self.names = lru_cache(4096)(re.compile(rf"(?i)(?:^|\.)(?:{paths})(?:$|\.)").search)
         if rules.keys:
             last = "|".join(_wild(key.rpartition(".")[2], r"[\w-]{0,60}") for key in rules.keys)
-            self.in_text = regex.compile(rf"(?isx)(?<![\w-])(?:{last}){_VALUE_IN_TEXT}")
+            self.in_text = keyed_text.expressions(last)
         # Far quicker to look for than `in_text`, and most texts have none.
         self.hints = [key.rpartition(".")[2].strip("*").lower() for key in rules.keys]
 
@@ -117,6 +109,7 @@ class Redactor:
 
     def __init__(self, stored: bytes) -> None:
         self._rules = _compiled(stored)
+        self.has_keys = bool(self._rules.hints)
         self._timeouts = 0
         self._hidden: set[str] = set()
         self._done: dict[tuple[str, bool], str] = {}
@@ -125,12 +118,13 @@ class Redactor:
         """JSON keeps its shape: under a redacted key, each value that it holds is replaced."""
         kind = type(value)
         if kind is dict:
+            paired = self.paired(path, value, value.get)
             return {
-                self.key(key): self.value(item, self.below(path, key))
+                self.key(key): self.value(item, paired.get(key) or self.below(path, key))
                 for key, item in value.items()
             }
         if kind is list:
-            return [self.value(item, path) for item in value]
+            return [self._item(item, path) for item in value]
         if value is None or value == "":
             return value
         if self._rules.names(path):
@@ -161,9 +155,34 @@ class Redactor:
 
     def remark(self, text: str) -> str:
         """For text about what was redacted before it, which may quote a value without its key."""
-        for hidden in sorted(self._hidden, key=len, reverse=True):
+        for hidden in sorted(self._hidden - {MARK}, key=len, reverse=True):
             text = text.replace(hidden, MARK) if len(hidden) >= _MIN_QUOTED else text
         return self._text(text, "")
+
+    def paired(self, path: str, keys: Iterable[str], held: Callable[[str], Any]) -> dict[str, str]:
+        """The path of each `value` whose key is in a field beside it, as in `{"name": "ssn"}`.
+
+        In flattened keys, `a.0.name` is beside `a.0.value`.
+        """
+        values = [key for key in keys if key.endswith(_VALUE_ENDINGS) or key == "val"]
+        if not (values and self.has_keys):
+            return {}
+        records = {key.rpartition(".")[0] for key in values}
+        named = {
+            record: found
+            for key in keys
+            if (record := key.rpartition(".")[0]) in records
+            and not key.endswith(_VALUE_ENDINGS)
+            and (found := self.named(path, held(key)))
+        }
+        return {key: found for key in values if (found := named.get(key.rpartition(".")[0]))}
+
+    def named(self, path: str, name: Any) -> str | None:
+        """The path below `path`, if `name` is a text that a key covers."""
+        if type(name) is str and len(name) <= _MAX_NAME:
+            below = self.below(path, name)
+            return below if self._rules.names(below) else None
+        return None
 
     def key(self, key: str) -> str:
         return self._searched(key, True) if self._rules.patterns else key
@@ -173,6 +192,15 @@ class Redactor:
             return joined
         named = self._rules.names.__wrapped__(joined)
         return (named[0] + "." if named else "") + joined[-_MAX_PATH // 2 :]
+
+    def _item(self, item: Any, path: str) -> Any:
+        if type(item) is list and len(item) == 2 and (named := self.named(path, item[0])):
+            return [self.value(item[0], path), self.value(item[1], named)]
+        return self.value(item, path)
+
+    def _hide(self, found: Any) -> str:
+        self._hidden.update(keyed_text.parts_of(found[0]))
+        return MARK if found[0] else ""
 
     def _text(self, text: str, path: str) -> str:
         if _OPENS_JSON.match(text):
@@ -195,7 +223,8 @@ class Redactor:
         if (redacted := self._done.get((text, is_id))) is None:
             rules, redacted = self._rules, text
             if rules.in_text and any(map(text.lower().__contains__, rules.hints)):
-                redacted = self._replace(rules.in_text, redacted, MARK)
+                for form in rules.in_text:
+                    redacted = self._replace(form, redacted, self._hide)
             mark = (lambda found: alias(rules.salt, found[0])) if is_id else MARK
             for pattern in rules.patterns:
                 parts = _MARKS.split(redacted) if "[redacted" in redacted else [redacted]

@@ -15,9 +15,8 @@ from evalkit.services import experiment_rows as rows
 from evalkit.services.callers import Caller
 from evalkit.services.experiment_plans import pinned_plan
 from evalkit.services.redaction import Redactor
-from evalkit.services.run_redaction import redact_run
-from evalkit.storage.database import Database, Record, run_prepared
-from evalkit.storage.tables.agents import agents
+from evalkit.services.run_redaction import redact_run, rules_for_experiment
+from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.experiments import earlier_scores, experiments, run_contents
 
 _MAX_REPLY_BYTES = 16 << 20
@@ -29,7 +28,6 @@ _RENEW = (
     .where(experiments.c.id == bindparam("experiment"))
     .values(leased_until=bindparam("until"), totals=None)
 )
-_REDACTION = select(agents.c.redaction).join(experiments).where(experiments.c.id == bindparam("id"))
 _CONTENT = select(run_contents.c.content).where(
     run_contents.c.experiment_id == bindparam("id"), run_contents.c.slot == bindparam("slot")
 )
@@ -56,11 +54,10 @@ class ResultService:
 
     def _redact(self, request: pb.RecordRunsRequest, caller: Caller) -> None:
         with self._database.read() as connection:
-            found = run_prepared(connection, _REDACTION, id=request.experiment_id)
-            if not (found and found[0].redaction):
+            if not (rules := rules_for_experiment(connection, request.experiment_id)):
                 return
             rows.find_attempt(connection, caller, request.experiment_id, request.attempt)
-        redactor = Redactor(found[0].redaction)
+        redactor = Redactor(rules)
         for run in request.runs:
             redact_run(run, redactor)
 

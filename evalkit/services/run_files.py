@@ -1,5 +1,6 @@
 """A run's workspace: the listing and artifacts that were kept, and the rest from its harness."""
 
+import io
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -22,6 +23,8 @@ from evalkit.services import experiment_rows as rows
 from evalkit.services.callers import Caller
 from evalkit.services.fixtures import spooled
 from evalkit.services.harnesses import Harnesses, is_callable
+from evalkit.services.redaction import Redactor
+from evalkit.services.run_redaction import redact_artifact, rules_for_experiment
 from evalkit.storage.blobs import CHUNK_BYTES, Blobs
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.experiments import experiments, run_contents, runs
@@ -85,9 +88,15 @@ class RunFileService:
     ) -> Empty:
         first = next(requests)
         key = self._key(first.experiment_id, first.sha256, caller, *rows.RUNNERS)
+        with self._database.read() as connection:
+            rules = rules_for_experiment(connection, first.experiment_id)
         chunks = (part.chunk for part in chain([first], requests))
         with spooled(chunks, first.sha256, self._spool_folder, MAX_RUN_FILE_BYTES) as (file, _):
-            self._blobs.put(key, file)
+            if rules:
+                # Under the original's hash still, which is how its run names it.
+                self._blobs.put(key, io.BytesIO(redact_artifact(file, Redactor(rules))))
+            else:
+                self._blobs.put(key, file)
         return Empty()
 
     def download_artifact(self, request: pb.ArtifactRequest, caller: Caller) -> Iterator[Chunk]:

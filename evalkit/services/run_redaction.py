@@ -1,15 +1,31 @@
 """Redacts what a run loop reports."""
 
+import csv
+import io
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
+
+from sqlalchemy import Connection, bindparam, select
 
 from evalkit.domain import jsontext
 from evalkit.domain.errors import Invalid
+from evalkit.evaluators.subject import MAX_ARTIFACT_BYTES
 from evalkit.rpc.v1 import experiments_pb2 as pb
 from evalkit.services.redaction import Redactor
+from evalkit.storage.database import run_prepared
+from evalkit.storage.tables.agents import agents
+from evalkit.storage.tables.experiments import experiments
 
 QUOTING = ("reason", "raw_reply", "cause")
 """The parts of a score that may quote the run."""
+_MAX_COLUMNS = 20_000
+_REFUSED = "the agent has redaction rules, and"
+_RULES = select(agents.c.redaction).join(experiments).where(experiments.c.id == bindparam("id"))
+
+
+def rules_for_experiment(connection: Connection, experiment_id: str) -> bytes | None:
+    found = run_prepared(connection, _RULES, id=experiment_id)
+    return found[0].redaction if found else None
 
 
 def redact_run(run: pb.Run, redactor: Redactor) -> None:
@@ -24,6 +40,45 @@ def redact_run(run: pb.Run, redactor: Redactor) -> None:
         run.scores = with_texts(run.scores, QUOTING, redactor.remark)
     except RecursionError:
         raise Invalid(f"run {run.run_id} is nested too deeply to redact") from None
+
+
+def redact_artifact(file: IO[bytes], redactor: Redactor) -> bytes:
+    """Invalid for a file that cannot be searched, which must not be stored."""
+    content = file.read(MAX_ARTIFACT_BYTES + 1)
+    if len(content) > MAX_ARTIFACT_BYTES:
+        raise Invalid(f"{_REFUSED} a file over {MAX_ARTIFACT_BYTES >> 20} MiB is not searched")
+    try:
+        text = content.decode()
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise Invalid(f"{_REFUSED} a file that is not UTF-8 text cannot be searched")
+    mark, text = ("\ufeff", text[1:]) if text.startswith("\ufeff") else ("", text)
+    lines = text.split("\n")
+    if len(lines) > 1 and all(line.startswith("{") for line in lines if line.strip()):
+        redacted = "\n".join(map(redactor.value, lines))
+    else:
+        redacted = redactor.value(_without_named_columns(text, redactor))
+    return (mark + redacted).encode()
+
+
+def _without_named_columns(text: str, redactor: Redactor) -> str:
+    first = text.partition("\n")[0]
+    delimiter = max(",\t;|", key=first.count)
+    names = (cell.strip(' "\r') for cell in first.split(delimiter, _MAX_COLUMNS))
+    if first.lstrip().startswith(("{", "[", "<")) or not any(redactor.named("", n) for n in names):
+        return text
+    try:
+        header, *rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+    except csv.Error as error:
+        raise Invalid(f"{_REFUSED} the file cannot be read as a table: {error}") from None
+    paths = [redactor.named("", name.strip()) for name in header]
+    for row in rows:
+        for column, (cell, path) in enumerate(zip(row, paths, strict=False)):
+            row[column] = redactor.value(cell, path) if path else cell
+    written, ending = io.StringIO(), "\r\n" if first.endswith("\r") else "\n"
+    csv.writer(written, delimiter=delimiter, lineterminator=ending).writerows([header, *rows])
+    return written.getvalue()
 
 
 def with_texts(document: bytes, names: tuple[str, ...], change: Callable[[str], str]) -> bytes:

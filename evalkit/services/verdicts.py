@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 
 from sqlalchemy import Connection, bindparam, delete, select
 
@@ -13,7 +14,7 @@ from evalkit.rpc.v1 import judges_pb2 as pb
 from evalkit.services import access
 from evalkit.services.callers import SERVER, Caller
 from evalkit.services.prices import Prices
-from evalkit.services.redaction import Redactor
+from evalkit.services.redaction import MARK, Redactor
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.judges import verdicts
 
@@ -46,6 +47,9 @@ class VerdictService:
         if len(given.reason) + len(request.run_id) > _MAX_TEXT or len(request.calls) > _MAX_CALLS:
             raise Invalid(f"a verdict may have {_MAX_TEXT:,} characters and {_MAX_CALLS} calls")
         verdict = Verdict(given.passed, given.reason) if request.HasField("verdict") else None
+        if verdict and cache.redaction:
+            reason = _redacted(verdict.reason, request.material, Redactor(cache.redaction))
+            verdict = verdict._replace(reason=reason)
         calls = [{field.name: n for field, n in call.ListFields()} for call in request.calls]
         if any(call.get(name, 0) < 0 for call in calls for name in TOKEN_COUNTS):
             raise Invalid("a token count cannot be negative")
@@ -74,6 +78,14 @@ def delete_verdicts(connection: Connection, agent_id: int, run_ids: list[str] | 
     return connection.execute(statement).rowcount
 
 
+def _redacted(reason: str, material: Sequence[str], redactor: Redactor) -> str:
+    if redactor.has_keys:
+        if not material:
+            return MARK
+        redactor.value(list(material))
+    return redactor.remark(reason)
+
+
 def _checked_key(key: str) -> str:
     if not _KEY.fullmatch(key):
         raise Invalid("a verdict's key is a SHA-256 in lower-case hex")
@@ -84,7 +96,7 @@ class _Cache:
     def __init__(self, database: Database, agent: Record, *, by_server: bool) -> None:
         self._database = database
         self._agent_id = agent.id
-        self._redaction = agent.redaction
+        self.redaction = agent.redaction
         self._by_server = by_server
 
     def get(self, key: str) -> Verdict | None:
@@ -96,8 +108,6 @@ class _Cache:
     def put(
         self, key: str, run_id: str, verdict: Verdict | None, model: str, calls: list[Json]
     ) -> float | None:
-        if verdict and self._redaction:
-            verdict = verdict._replace(reason=Redactor(self._redaction).remark(verdict.reason))
         if verdict:
             statement = self._database.insert(verdicts).values(
                 agent_id=self._agent_id,

@@ -1,17 +1,24 @@
+import io
 import json
 
 import msgspec
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
+from evalkit.client.judges import local_judge
+from evalkit.client.routes import path
 from evalkit.domain.atif import read_atif
 from evalkit.domain.errors import Invalid
+from evalkit.evaluators.judge import JudgeSettings
 from evalkit.sdk import RunResult
 from evalkit.services import redaction
 from evalkit.services.redaction import Redactor, Rules
+from evalkit.services.run_redaction import redact_artifact
 from tests.support.datasets import write
 from tests.support.experiments import Bench, case, model_call, one_database
-from tests.support.harness import FakeHarness, HarnessBench
+from tests.support.harness import PDF, FakeHarness, HarnessBench
+from tests.support.model import MockModel, ruling
+from tests.support.scoring import score
 from tests.support.server import unique
 from tests.support.spans import Trace, any_value, assistant, key_values, order_lookup, user
 from tests.support.stored import places_of
@@ -78,12 +85,96 @@ def secret(cli, agent):
         ("api_token: Bearer abc, n: 1", "api_token: [redacted], n: 1"),
         ("{'ssn': '', 'n': 1}", "{'ssn': '', 'n': 1}"),
         ("ssn=123 plan=gold", "ssn=[redacted] plan=gold"),
+        (
+            '[{"key": "ssn", "value": "123"}, {"key": "plan", "value": "gold"}]',
+            '[{"key":"ssn","value":"[redacted]"},{"key":"plan","value":"gold"}]',
+        ),
+        (
+            '{"ParameterValue": [1], "ParameterKey": "SSN"}',
+            '{"ParameterValue":["[redacted]"],"ParameterKey":"SSN"}',
+        ),
+        (
+            '{"user": [{"name": "address", "value": "1 Lane"}]}',
+            '{"user":[{"name":"address","value":"[redacted]"}]}',
+        ),
+        ('[["ssn", "123"], ["plan", "gold"]]', '[["ssn","[redacted]"],["plan","gold"]]'),
+        ('{"required": ["ssn", "plan"]}', '{"required": ["ssn", "plan"]}'),
+        (
+            '[{"key": "plan", "value": 1}, {"key": "ssn", "value": "12',
+            '[{"key": "plan", "value": 1}, {"key": "ssn", "value": "[redacted]',
+        ),
+        (
+            "[{'value': 1, 'name': 'n'}, {'value': '123', 'name': 'ssn'}]",
+            "[{'value': 1, 'name': 'n'}, {'value': '[redacted]', 'name': 'ssn'}]",
+        ),
+        (
+            "Field(name='ssn', value=123), Field(value=4)",
+            "Field(name='ssn', value=[redacted]), Field(value=4)",
+        ),
+        ("[('plan', 'gold'), (b'ssn', b'123')]", "[('plan', 'gold'), (b'ssn', b'[redacted]')]"),
+        (
+            "- name: ssn\n  value: 12 3\n- name: n\n  value: 4",
+            "- name: ssn\n  value: [redacted]\n- name: n\n  value: 4",
+        ),
+        ("- name: ssn\n- name: n\n  value: 4", "- name: ssn\n- name: n\n  value: 4"),
+        ("run --ssn=123 --ssn 456 --no-ssn x", "run --ssn=[redacted] --ssn [redacted] --no-ssn x"),
+        (
+            "/a?user[ssn]=1&user%5Bssn%5D=2&n=3",
+            "/a?user[ssn]=[redacted]&user%5Bssn%5D=[redacted]&n=3",
+        ),
+        (
+            "**SSN**:\t123\nssn => '4' if ssn == 5",
+            "**SSN**:\t[redacted]\nssn => '[redacted]' if ssn == [redacted]",
+        ),
+        ("<p><SSN>123</SSN><n>4</n><ssn/>5</p>", "<p><SSN>[redacted]</SSN><n>4</n><ssn/>5</p>"),
+        (
+            '<a:address kind="home" zip="9">\n <line>1 Lane</line>\n</a:address><n a="1"/>',
+            '<a:address kind="[redacted]" zip="[redacted]">[redacted]</a:address><n a="1"/>',
+        ),
+        (
+            "<ssn><![CDATA[1<2]]></ssn> <address><line>1 Lane</line><zip>9",
+            "<ssn>[redacted]</ssn> <address>[redacted]",
+        ),
+        (
+            '<input name="ssn" value="123"><field name="ssn">4</field>',
+            '<input name="ssn" value="[redacted]"><field name="ssn">[redacted]</field>',
+        ),
+        (
+            "<key>ssn</key>\n<string>123</string><key>n</key><string>4</string>",
+            "<key>ssn</key>\n<string>[redacted]</string><key>n</key><string>4</string>",
+        ),
+        ("Usage: find <ssn> <plan>, with the <ssn>.", "Usage: find <ssn> <plan>, with the <ssn>."),
     ],
 )
 def test_text_is_redacted_however_it_is_written_and_only_once(sent, stored):
     rules = redactor(["ssn", "user.address", "*_token"], [EMAIL, r"\d{10}\b(?<!\d{11})", "acted"])
     assert rules.value(sent) == stored
     assert rules.value(stored) == stored
+
+
+@pytest.mark.parametrize(
+    ("sent", "stored"),
+    [
+        (
+            '\ufeffname,"SSN"\r\n"Lee, A",123\r\nB\r\n',
+            '\ufeffname,SSN\r\n"Lee, A",[redacted]\r\nB\r\n',
+        ),
+        ("ssn\tplan\n123\tgold\n", "ssn\tplan\n[redacted]\tgold\n"),
+        ('{"to": "\\u0061@b.example"}\n{"n": 1}\n', '{"to":"[redacted]"}\n{"n": 1}\n'),
+        ('{\n "ssn": 1\n}', '{"ssn":"[redacted]"}'),
+        ("\ufeff# Nothing\r\nto hide, here", "\ufeff# Nothing\r\nto hide, here"),
+    ],
+)
+def test_an_artifact_is_redacted_in_its_own_format(sent, stored):
+    assert redact_artifact(io.BytesIO(sent.encode()), redactor(["ssn"], [EMAIL])) == stored.encode()
+
+
+@pytest.mark.parametrize(
+    "sent", ["ssn=1".encode("utf-16"), "ssn=1".encode("utf-16-le"), b"%PDF\xff"]
+)
+def test_an_artifact_that_cannot_be_searched_is_refused(sent):
+    with pytest.raises(Invalid, match="not UTF-8 text"):
+        redact_artifact(io.BytesIO(sent), redactor(["ssn"]))
 
 
 def test_a_key_covers_all_below_it_however_deep():
@@ -136,6 +227,8 @@ def test_rules_are_added_removed_and_checked(cli, agent):
 def test_nothing_of_an_export_or_import_is_stored_unredacted(cli, server, traced, secret):
     email, trace = f"{secret}@shop.example", Trace()
     held = {"ssn": secret, "nested": {"ssn": [secret]}, "raw": email.encode(), email: 1}
+    held |= {"form.0.value": secret, "form.0.name": "ssn", "pairs": [["ssn", secret]]}
+    held |= {"fields": [{"key": "ssn", "value": secret}], "xml": f"<ssn>{secret}</ssn>"}
     parts = {
         "events": [{"name": email, "attributes": key_values(held)}],
         "links": [{"attributes": key_values(held)}],
@@ -199,6 +292,21 @@ def test_nothing_of_an_experiment_is_stored_unredacted(api, server, agent, secre
 
 
 @one_database
+@pytest.mark.parametrize("answer", ['{{"ssn": "{}"}}', "<ssn><part>{}</part></ssn>"])
+def test_a_judges_cached_reason_loses_the_values_that_it_quotes(api, server, agent, secret, answer):
+    with MockModel(respond=lambda request: ruling("pass", f"It gives {secret} in full.")) as model:
+        for _ in range(2):
+            judge = local_judge(api, agent, JudgeSettings("small", model.url), None)
+            scored = score({"rubric": "Gives the number"}, answer.format(secret), judge=judge)
+    blind = {"run_id": "r", "verdict": {"passed": True, "reason": secret}}
+    api.put(f"/api/agents/{agent}/verdicts/{'0' * 64}", blind)
+
+    assert (len(model.requests), scored.passed) == (1, True)
+    assert scored.criteria[0].reason == "It gives [redacted] in full."
+    assert places_of(server, secret) == set()
+
+
+@one_database
 def test_nothing_that_a_harness_gives_the_server_is_stored_unredacted(api, cli, server, dev):
     secret = unique("secret")
     email = f"{secret}@shop.example"
@@ -208,9 +316,10 @@ def test_nothing_that_a_harness_gives_the_server_is_stored_unredacted(api, cli, 
         harness.script = {
             "trajectory": [{"body": atif(email, secret)}],
             "files": [{"body": {"files": [{"path": f"out/{email}", "size": 9}]}}],
+            "file": [{"body": f"<ssn>{secret}</ssn>".encode()}, {"body": PDF + secret.encode()}],
         }
         ended = {"status": "completed", "answer": f"Done, {email}"}
-        ended["artifacts"] = [{"path": f"out/{email}"}]
+        ended["artifacts"] = [{"path": f"out/{email}"}, {"path": "scan.pdf"}]
         harness.status = lambda run: {"run_id": run.id, **ended}
         bench.write({"id": "late", "input": {"q": "When?"}, "evaluators": {"contains": "Done"}})
         cli.text("sync", "--workspace", dev)
@@ -218,3 +327,7 @@ def test_nothing_that_a_harness_gives_the_server_is_stored_unredacted(api, cli, 
     assert places_of(server, secret) == set()
     assert (run["answer"], run["artifacts"][0]["path"]) == ("Done, [redacted]", "out/[redacted]")
     assert run["trajectory"]["steps"][0]["message"] == "[redacted]"
+    files = path("/api/agents/{}/runs/{}/files/{}", bench.agent, run["run_id"], "out/[redacted]")
+    assert api.request("GET", files).content == b"<ssn>[redacted]</ssn>"
+    assert run["artifacts"][1]["error"].endswith("is not UTF-8 text cannot be searched")
+    assert run["scores"]["contains"]["passed"]

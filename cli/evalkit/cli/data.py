@@ -37,7 +37,7 @@ def redact(
     ] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Take these rules away.")] = False,
 ) -> None:
-    """Add rules that redact an agent's spans, logs, trajectories and answers before storage.
+    """Add rules that redact an agent's spans, logs, trajectories, answers and artifacts.
 
     What is already stored does not change.
     """

@@ -86,20 +86,22 @@ class JudgeCall(_message.Message):
     def __init__(self, prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ...) -> None: ...
 
 class RecordVerdictRequest(_message.Message):
-    __slots__ = ("agent", "key", "run_id", "verdict", "model", "calls")
+    __slots__ = ("agent", "key", "run_id", "verdict", "model", "calls", "material")
     AGENT_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     CALLS_FIELD_NUMBER: _ClassVar[int]
+    MATERIAL_FIELD_NUMBER: _ClassVar[int]
     agent: str
     key: str
     run_id: str
     verdict: Verdict
     model: str
     calls: _containers.RepeatedCompositeFieldContainer[JudgeCall]
-    def __init__(self, agent: _Optional[str] = ..., key: _Optional[str] = ..., run_id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, _Mapping]] = ..., model: _Optional[str] = ..., calls: _Optional[_Iterable[_Union[JudgeCall, _Mapping]]] = ...) -> None: ...
+    material: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, agent: _Optional[str] = ..., key: _Optional[str] = ..., run_id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, _Mapping]] = ..., model: _Optional[str] = ..., calls: _Optional[_Iterable[_Union[JudgeCall, _Mapping]]] = ..., material: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class RecordVerdictResponse(_message.Message):
     __slots__ = ("cost_usd",)

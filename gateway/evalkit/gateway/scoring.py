@@ -86,7 +86,13 @@ class _Verdicts:
         return Verdict(found.passed, found.reason) if reply.HasField("verdict") else None
 
     async def record(
-        self, key: str, run_id: str, verdict: Verdict | None, model: str, calls: list[Json]
+        self,
+        key: str,
+        run_id: str,
+        verdict: Verdict | None,
+        model: str,
+        calls: list[Json],
+        material: list[str],
     ) -> float | None:
         given = judges_pb2.RecordVerdictRequest(
             agent=self._agent,
@@ -95,6 +101,7 @@ class _Verdicts:
             verdict=verdict._asdict() if verdict else None,
             model=model,
             calls=calls,
+            material=material,
         )
         reply = await _on(self._home, self._server.call(_VERDICTS["RecordVerdict"], given))
         return reply.cost_usd if reply.HasField("cost_usd") else None

@@ -61,8 +61,11 @@ def _trajectory(redactor: Redactor, value: AnyValue) -> bool:
 
 
 def _attributes(redactor: Redactor, attributes: Iterable[KeyValue], path: str = "") -> None:
-    for pair in attributes:
-        _value(redactor, pair.value, redactor.below(path, key := pair.key))
+    pairs = [(pair.key, pair) for pair in attributes]
+    by_key = dict(pairs)
+    paired = redactor.paired(path, by_key, lambda key: by_key[key].value.string_value)
+    for key, pair in pairs:
+        _value(redactor, pair.value, paired.get(key) or redactor.below(path, key))
         if (renamed := redactor.key(key)) != key:
             pair.key = renamed
 
@@ -73,6 +76,9 @@ def _value(redactor: Redactor, value: AnyValue, path: str) -> None:
         _attributes(redactor, value.kvlist_value.values, path)
     elif kind == "array_value":
         for item in value.array_value.values:
+            inner = item.array_value.values
+            if len(inner) == 2 and (named := redactor.named(path, inner[0].string_value)):
+                _value(redactor, inner[1], named)
             _value(redactor, item, path)
     elif kind:
         held = getattr(value, kind)
