@@ -1,12 +1,13 @@
 """`evalkit runs` and `evalkit usage`."""
 
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evalkit.cli import output
-from evalkit.cli.commands import AgentArgument, command, connect, group
+from evalkit.cli.commands import AgentArgument, F, command, connect, group
 from evalkit.cli.progress import progress
 from evalkit.client import pages
 from evalkit.client.routes import path
@@ -26,41 +27,48 @@ def _filter(help: str, *names: str) -> object:
 
 Text = str | None
 RunId = Annotated[str, typer.Argument(help="As `evalkit runs list` shows it.")]
+Experiment = Annotated[Text, _filter("An experiment's id.")]
 Source = Annotated[Text, _filter("app or eval.")]
 Since = Annotated[Text, _filter("Started at or after: 2h, 7d, yesterday, 2027-01-31 09:30 (UTC).")]
 Until = Annotated[Text, _filter("Started before this.")]
-Search = Annotated[Text, _filter("Words of the question or answer.", "--search", "-q")]
-Status = Annotated[Text, _filter("ok, error, or tool_error.")]
-User = Annotated[Text, _filter("An end user's id.")]
-Tool = Annotated[Text, _filter("A tool that the run called.")]
-Model = Annotated[Text, _filter("A model that the run called.")]
-Score = Annotated[Text, _filter("passed, failed, agent_error, incomplete, unscored or none.")]
-Evaluator = Annotated[Text, _filter("The evaluator or online rule that --score is about.")]
-Feedback = Annotated[Text, _filter("positive, negative, any or none.")]
-Experiment = Annotated[Text, _filter("An experiment's id.")]
+_FILTERS = {
+    "source": Source,
+    "since": Since,
+    "until": Until,
+    "q": Annotated[Text, _filter("Words of the question or answer.", "--search", "-q")],
+    "status": Annotated[Text, _filter("ok, error, or tool_error.")],
+    "user": Annotated[Text, _filter("An end user's id.")],
+    "tool": Annotated[Text, _filter("A tool that the run called.")],
+    "model": Annotated[Text, _filter("A model that the run called.")],
+    "score": Annotated[Text, _filter("passed, failed, agent_error, incomplete, unscored or none.")],
+    "evaluator": Annotated[Text, _filter("The evaluator or online rule that --score is about.")],
+    "feedback": Annotated[Text, _filter("positive, negative, any or none.")],
+}
 Offset = Annotated[int, typer.Option(min=0, help="Pass over this many.")]
 
 
+def _with_filters(function: F) -> F:
+    """Gives the command an option for each of `_FILTERS`, in place of its `**` parameter."""
+    *own, _ = signature(function).parameters.values()
+    options = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in _FILTERS.items()
+    ]
+    vars(function)["__signature__"] = Signature([*own, *options])
+    return function
+
+
 @command(app, "list", example="evalkit runs list myagent --since 7d --feedback negative -q refund")
+@_with_filters
 def list_runs(
     agent: AgentArgument,
-    source: Source = None,
-    since: Since = None,
-    until: Until = None,
-    q: Search = None,
-    status: Status = None,
-    user: User = None,
-    tool: Tool = None,
-    model: Model = None,
-    score: Score = None,
-    evaluator: Evaluator = None,
-    feedback: Feedback = None,
     experiment: Experiment = None,
     limit: Annotated[int, typer.Option(help="1,000 at most.")] = 50,
     offset: Offset = 0,
+    **chosen: Text,
 ) -> None:
     """List an agent's runs, newest first. A run must pass every filter."""
-    filters = _filters(locals())
+    filters = _filters(chosen, experiment)
     from evalkit.cli.run_views import runs_text
     from evalkit.client.own_runs import AgentRuns
 
@@ -97,6 +105,7 @@ def read_run(api: "Api", agent: str, run_id: str) -> tuple[dict[str, object], st
 
 
 @command(app, "pull", example="evalkit runs pull myagent --source app --since 24h --out pulled")
+@_with_filters
 def pull(
     agent: Annotated[Text, typer.Argument(help="NAME or NAME@WORKSPACE.")] = None,
     experiment: Experiment = None,
@@ -104,25 +113,15 @@ def pull(
         Path | None,
         typer.Option("--out", "-o", help="By default evalkit-runs/AGENT or /EXPERIMENT."),
     ] = None,
-    source: Source = None,
-    since: Since = None,
-    until: Until = None,
-    q: Search = None,
-    status: Status = None,
-    user: User = None,
-    tool: Tool = None,
-    model: Model = None,
-    score: Score = None,
-    evaluator: Evaluator = None,
-    feedback: Feedback = None,
     limit: Annotated[int | None, typer.Option(min=1, help="All by default.")] = None,
     offset: Offset = 0,
+    **chosen: Text,
 ) -> None:
     """Write runs to a folder: ATIF trajectories, case versions, scores and feedback.
 
     Run it again to resume or refresh: it fetches only the runs that are missing or have changed.
     """
-    filters = _filters(locals())
+    filters = _filters(chosen, experiment)
     from evalkit.client.own_runs import AgentRuns
     from evalkit.client.pulling import INDEX, list_ids, pull_runs
 
@@ -169,11 +168,10 @@ def _current(api: "Api", experiment: str, ids: list[str], complete: bool) -> lis
     return [id for id in ids if id in current]
 
 
-def _filters(arguments: dict[str, object]) -> dict[str, object]:
-    """A command's arguments that are filters, as the API names them."""
-    given = arguments | {"experiment_id": arguments["experiment"]}
-    others = ("agent", "experiment", "out", "limit", "offset")
-    return {name: value for name, value in given.items() if value and name not in others}
+def _filters(chosen: dict[str, Text], experiment: Text) -> dict[str, object]:
+    """Those that were given, as the API names them."""
+    given = chosen | {"experiment_id": experiment}
+    return {name: value for name, value in given.items() if value}
 
 
 @command(top_level, "usage", example="evalkit usage myagent --by model --since 30d")
