@@ -1,3 +1,6 @@
+import os
+import pty
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -5,6 +8,8 @@ import pytest
 
 from evalkit.domain.errors import Conflict, Invalid
 from tests.support.datasets import listed, write, write_cases
+from tests.support.experiments import one_database
+from tests.support.server import EVALKIT
 from tests.support.team import PASSWORD
 
 
@@ -102,6 +107,30 @@ def test_a_decision_is_about_the_content_that_was_shown(flow, team):
     assert set(flow.states().values()) == {"unreviewed"}
     flow.review("approve", "--all")
     assert set(flow.states().values()) == {"approved"}
+
+
+@one_database
+def test_at_a_terminal_an_unseen_case_is_shown_before_it_is_approved(flow, team):
+    def approve(meanwhile, answer):
+        ours, theirs = pty.openpty()
+        command = [EVALKIT, "review", "approve", flow.ref, "a"]
+        env = os.environ | {"EVALKIT_TOKEN": team.reviewer.token}
+        with subprocess.Popen(command, stdin=theirs, stderr=theirs, env=env) as process:
+            os.close(theirs)
+            shown = b""
+            while b"Approve 1 case as shown?" not in shown:
+                shown += os.read(ours, 4096)
+            meanwhile()
+            os.write(ours, answer)
+        os.close(ours)
+        return shown.decode(), process.returncode
+
+    flow.sync(a="one")
+    shown, code = approve(lambda: flow.sync(a="two"), b"y\n")
+    assert ("question: one" in shown, code, flow.states()) == (True, 2, {"a": "unreviewed"})
+    assert approve(list, b"n\n")[1] == 2
+    shown, code = approve(list, b"y\n")
+    assert ("question: two" in shown, code, flow.states()) == (True, 0, {"a": "approved"})
 
 
 def test_what_was_shown_outlasts_a_new_login(flow, server, team):

@@ -1,5 +1,6 @@
 """`evalkit review`."""
 
+import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -33,6 +34,7 @@ Hashes = Annotated[
 ]
 
 _SHORTEST_HASH = 8
+_MOST_SHOWN = 50
 
 
 @command(app, "request", example="evalkit review request finance@dev late-refund --reviewer expert")
@@ -69,10 +71,12 @@ def _decision(action: str, about: str, example: str) -> None:
             seen = Seen(api, ref)
             if hashes:
                 _check_hashes(ref, case_ids or [], hashes, current)
-            cases = [
-                {"id": id, "review_hash": now if hashes else seen.get(id) or now}
-                for id, now in current.items()
-            ]
+            else:
+                looks = {id: seen.get(id) for id in current}
+                if (unseen := [id for id in current if not looks[id]]) and _at_a_terminal():
+                    current |= _show_and_ask(api, ref, unseen, action)
+                current |= {id: hash for id, hash in looks.items() if hash}
+            cases = [{"id": id, "review_hash": hash} for id, hash in current.items()]
             route = path("/api/datasets/{}/review/{}", ref, action)
             _report(api.post(route, {"cases": cases, "note": note}))
         with suppress(OSError):
@@ -82,7 +86,7 @@ def _decision(action: str, about: str, example: str) -> None:
     decide.__doc__ = f"""{about} Reviewers only.
 
     If you looked at a case with `evalkit review show` and it has changed since, nothing is
-    recorded for any of the cases.
+    recorded for any of the cases. At a terminal, it first shows you the others and asks.
     """
     command(app, action, f"evalkit review {action} finance@dev late-refund{example}")(decide)
 
@@ -176,6 +180,27 @@ def _chosen(
     if not found:
         raise NotFound(f"no case is chosen; see `evalkit datasets list {dataset}`")
     return reply["dataset"]["ref"], found
+
+
+def _at_a_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def _show_and_ask(api: "Api", ref: str, ids: list[str], action: str) -> dict[str, str]:
+    """The review hashes of those shown. What was read elsewhere may have been edited since."""
+    from evalkit.cli.case_page import describe
+
+    shown = {}
+    for id in ids[:_MOST_SHOWN]:
+        page = api.get(path("/api/datasets/{}/cases/{}", ref, id))
+        output.note(f"{describe(id, page)}\n")
+        if page["case"]:
+            shown[id] = page["case"]["review_hash"]
+    rest = f", and {len(ids) - _MOST_SHOWN:,} more unread" if ids[_MOST_SHOWN:] else ""
+    verb = "Approve" if action == "approve" else "Request changes to"
+    if not typer.confirm(f"{verb} {counted(len(shown), 'case')} as shown{rest}?", err=True):
+        raise Invalid("nothing was recorded")
+    return shown
 
 
 def _check_hashes(ref: str, ids: list[str], hashes: list[str], current: dict[str, str]) -> None:
