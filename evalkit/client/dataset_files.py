@@ -1,6 +1,7 @@
 """Finds and reads dataset folders."""
 
 import gc
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -171,7 +172,21 @@ def _read(folder: Path, parts: list[Path]) -> LocalDataset:
     for path in dict.fromkeys(file for part in parts for file in _yaml_files(part)):
         if path not in special:
             _read_cases(dataset, path, registry)
+    for path in (file for part in parts for file in part.rglob("[!.]*.json")):
+        if path.name not in registry and _looks_like_cases(path):
+            message = "this looks like cases, but only YAML files are read; rename it to end in "
+            dataset.problems.append(Problem(shown(path), 1, f"{message}.yaml, or move it out"))
     return dataset
+
+
+def _looks_like_cases(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(4096)
+    return all(re.search(rb'"%b"\s*:' % key, start) for key in (b"id", b"input")) and (
+        b'"$schema"' not in start
+    )
 
 
 def _read_cases(dataset: LocalDataset, path: Path, registry: dict[str, CaseFixture]) -> None:

@@ -32,8 +32,9 @@ def offline(project: Project, datasets: Sequence[LocalDataset]) -> Report:
     bases = {d.name: d for d in datasets if d.whole and not d.problems and not d.settings.extends}
     for overlay in datasets:
         if base := bases.get(overlay.settings.extends):
-            unknown = rules.unknown_base_cases(overlay.cases.values(), base.name, base.cases)
-            problems += [overlay.problem(id, ["id"], message) for id, message in unknown]
+            has_expected = {id: case.expected is not None for id, case in base.cases.items()}
+            faults = rules.overlay_faults(overlay.cases.values(), base.name, has_expected)
+            problems += [p for f in faults if (p := overlay.problem(*f)) not in overlay.problems]
     return Report(problems + local.wrong, local.absent)
 
 

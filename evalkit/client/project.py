@@ -39,9 +39,12 @@ class Project:
         """The nearest evalkit.yaml in or above `start`, or else the working folder."""
         for origin in map(absolute, filter(None, (start, Path.cwd()))):
             for folder in (origin, *origin.parents):
-                for name in FILE_NAMES:
-                    if (folder / name).is_file():
+                match [name for name in FILE_NAMES if (folder / name).is_file()]:
+                    case [name]:
                         return cls._load(folder / name)
+                    case [first, second]:
+                        both = f"{shown(folder / first)} and {second}"
+                        raise Invalid(f"{both} are both here; keep one")
         return cls()
 
     @classmethod

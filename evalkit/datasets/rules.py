@@ -1,7 +1,7 @@
 """The rules that a parsed case must meet. Lint applies them, and the server does again."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from evalkit.domain.cases import Case, CaseFixture
@@ -10,7 +10,8 @@ from evalkit.domain.names import suggestion
 from evalkit.domain.problems import Place
 from evalkit.domain.shapes import dotted
 from evalkit.domain.yamltext import MAX_DEPTH
-from evalkit.evaluators.config import check_evaluators
+from evalkit.evaluators.config import check_evaluators, uses_expected
+from evalkit.evaluators.definitions import DEFINITIONS
 
 Fault: TypeAlias = tuple[Place, str]
 
@@ -41,7 +42,8 @@ def case_faults(case: Case, in_overlay: bool) -> Iterator[Fault]:
 
 
 def evaluator_faults(evaluators: Json, has_expected: bool = True) -> Iterator[Fault]:
-    switched_on = {name: config for name, config in evaluators.items() if config is not None}
+    # A misspelt name with null would remove nothing, so it is left in to be refused.
+    switched_on = {n: c for n, c in evaluators.items() if c is not None or n not in DEFINITIONS}
     for path, message in check_evaluators(switched_on, has_expected=has_expected):
         place = ("evaluators", *path)
         yield place, f"{dotted(place)}: {message}"
@@ -81,11 +83,21 @@ def too_deep(value: Any) -> bool:
     return True
 
 
-def unknown_base_cases(
-    entries: Iterable[Case], base: str, base_ids: Collection[str]
-) -> Iterator[tuple[str, str]]:
-    """The id of each overlay entry that names no case of the base, and what to say."""
-    for count, entry in enumerate(entry for entry in entries if entry.id not in base_ids):
-        # A suggestion compares the id with every case's, so only the first few get one.
-        close = suggestion(entry.id, base_ids) if count < 10 else ""
-        yield entry.id, f'"{base}" has no case "{entry.id}"{close or "; remove this entry"}'
+def overlay_faults(
+    entries: Iterable[Case], base: str, has_expected: Mapping[str, bool]
+) -> Iterator[tuple[str, Place, str]]:
+    """Where entries do not fit the base, with their ids. `has_expected` is by base case."""
+    unknown = 0
+    for entry in entries:
+        if entry.id not in has_expected:
+            # A suggestion compares the id with every case's, so only the first few get one.
+            close = suggestion(entry.id, has_expected) if (unknown := unknown + 1) <= 10 else ""
+            mend = close or "; remove this entry"
+            yield entry.id, ("id",), f'"{base}" has no case "{entry.id}"{mend}'
+        elif not has_expected[entry.id] and needs_expected(entry):
+            for fault in evaluator_faults(entry.evaluators, has_expected=False):
+                yield entry.id, *fault
+
+
+def needs_expected(entry: Case) -> bool:
+    return any(uses_expected(name, options) for name, options in entry.evaluators.items())

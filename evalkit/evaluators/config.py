@@ -16,6 +16,8 @@ __all__ = ["ConfigProblem", "check_evaluators", "custom_names", "evaluators_sche
 
 _SHAPES = {name: shape for name, (shape, _) in DEFINITIONS.items()}
 _EVALUATORS = record(closed=True, **_SHAPES) | {"title": "evaluator"}
+_OTHER_KEYWORDS = {"minContains", "maxContains", "exclusiveMinimum", "exclusiveMaximum", "$defs"}
+"""Real ones that a validator's own table may lack, and that look like slips for those in it."""
 
 
 def evaluators_schema() -> Json:
@@ -95,6 +97,8 @@ def _file_check_problems(checks: Json, path: Path) -> Iterator[ConfigProblem]:
         yield ConfigProblem(path, f"give at least one check of the file: {', '.join(CONTENT)}")
     for name, options in checks.items():
         yield from _senseless(name, options, (*path, name))
+        if uses_expected(name, options):
+            yield ConfigProblem((*path, name), '"value" is missing')
 
 
 def _custom_problems(options: Any, path: Path) -> Iterator[ConfigProblem]:
@@ -130,7 +134,7 @@ def _schema_problem(text: bytes) -> str:
     except jsonschema.SchemaError as error:
         return f"not a JSON Schema: at {error.json_path}, {error.message}"
     # A validator ignores the keywords that it does not know.
-    for key in schema.keys() - dialect.VALIDATORS.keys():
+    for key in sorted(set(_keywords(schema)) - dialect.VALIDATORS.keys() - _OTHER_KEYWORDS):
         for close in difflib.get_close_matches(key, dialect.VALIDATORS, n=1, cutoff=0.8):
             return f'unknown keyword "{key}"; did you mean "{close}"?'
     if schema and schema.keys().isdisjoint(dialect.VALIDATORS):
@@ -138,3 +142,15 @@ def _schema_problem(text: bytes) -> str:
             "any JSON fits this; write it like {type: object, properties: {...}, required: [...]}"
         )
     return ""
+
+
+def _keywords(schema: Json) -> Iterator[str]:
+    """Those of the schema and of every schema within it."""
+    from referencing.jsonschema import DRAFT202012, specification_with
+
+    dialect = specification_with(schema.get("$schema", ""), default=DRAFT202012)
+    waiting: list[Any] = [schema]
+    while waiting:
+        if isinstance(each := waiting.pop(), dict):
+            yield from each
+            waiting += dialect.subresources_of(each)

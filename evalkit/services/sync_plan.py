@@ -44,8 +44,10 @@ class Plan:
             dataset=self.name, case_id=case_id, place=jsontext.dumps(place), message=message
         )
 
-    def ids_afterwards(self) -> set[str]:
-        return {case.id for case in self.cases} | (self.current.keys() - set(self.changes.pruned))
+    def kept(self) -> dict[str, Record]:
+        """The stored cases that the upload neither holds nor prunes."""
+        gone = {*self.changes.pruned, *(case.id for case in self.cases)}
+        return {id: head for id, head in self.current.items() if id not in gone}
 
 
 def make_plans(
@@ -105,9 +107,9 @@ def _overlay_problems(
     if not extends:
         return
     if base_plan := plans.get(extends):
-        is_overlay, ids = bool(base_plan.upload.extends), base_plan.ids_afterwards()
+        is_overlay, stored, sent = bool(base_plan.upload.extends), base_plan.kept(), base_plan.cases
     elif base := cases.dataset_named(connection, workspace.id, extends):
-        is_overlay, ids = base.base_id is not None, set(cases.heads(connection, base.id))
+        is_overlay, stored, sent = base.base_id is not None, cases.heads(connection, base.id), []
     else:
         names = connection.scalars(select(datasets.c.name).filter_by(workspace_id=workspace.id))
         mend = suggestion(extends, [*names, *plans.keys() - {plan.name}]) or "; sync it first"
@@ -116,8 +118,12 @@ def _overlay_problems(
     if is_overlay:
         yield plan.problem(None, ("extends",), f'"{extends}" is an overlay; extend its base')
         return
-    for case_id, message in rules.unknown_base_cases(plan.cases, extends, ids):
-        yield plan.problem(case_id, ("id",), message)
+    # Only the stored cases whose `expected` an entry uses are read.
+    used = [stored[c.id].id for c in plan.cases if c.id in stored and rules.needs_expected(c)]
+    known = [*cases.stored_cases(connection, used).values(), *sent]
+    has_expected = dict.fromkeys(stored, True) | {c.id: c.expected is not None for c in known}
+    for fault in rules.overlay_faults(plan.cases, extends, has_expected):
+        yield plan.problem(*fault)
 
 
 def is_blank(connection: Connection, dataset: Record) -> bool:

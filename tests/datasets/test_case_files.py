@@ -182,6 +182,45 @@ def test_an_overlay_may_only_give_evaluators_to_its_bases_cases():
     ]
 
 
+def test_an_overlays_evaluators_are_checked_against_the_base_case():
+    write("d/a.yaml", "[{id: a, input: Q, evaluators: {regex: x}}, {id: b, input: Q, expected: A}]")
+    write("o/dataset.yaml", "extends: d")
+    write(
+        "o/a.yaml",
+        "- {id: a, evaluators: {equals: true}}\n- {id: b, evaluators: {equals: true, regx: null}}",
+    )
+    assert lint("d", "o") == [
+        'o/a.yaml:2: evaluators.regx: unknown evaluator "regx"; did you mean "regex"?',
+        'o/a.yaml:1: evaluators.equals: equals needs the case to have an "expected"',
+    ]
+
+
+@pytest.mark.parametrize(
+    ("evaluators", "fault"),
+    [
+        (
+            "{json_schema: {properties: {sum: {items: {minimun: 0}}}}}",
+            'unknown keyword "minimun"; did you mean "minimum"?',
+        ),
+        ("{artifact_content: {path: a, equals: {ignore_case: true}}}", '"value" is missing'),
+    ],
+)
+def test_a_check_that_would_be_ignored_is_refused(evaluators, fault):
+    write("d/a.yaml", f"{{id: a, input: Q, evaluators: {evaluators}}}")
+    [found] = lint()
+    assert found.endswith(fault)
+
+
+def test_cases_in_a_file_that_is_not_yaml_are_not_passed_over():
+    write("d/a.yaml", CLEAN)
+    write("d/prices.json", '{"id": 1, "price": 2}')
+    write("d/more.json", '[{"id": "b", "input": "Q"}]')
+    assert lint() == [
+        "d/more.json:1: this looks like cases, but only YAML files are read; rename it to end in "
+        ".yaml, or move it out"
+    ]
+
+
 def test_the_editors_schemas_accept_the_documented_examples_and_refuse_a_misspelt_key():
     page = (Path(__file__).parents[2] / "docs/user/cases.md").read_text()
     blocks = [block.partition("```")[0] for block in page.split("```yaml\n# eval/cases/")[1:]]

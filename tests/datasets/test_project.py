@@ -75,3 +75,10 @@ def test_a_wrong_file_fails_to_load(text, message):
     with pytest.raises(Invalid) as refusal:
         Project.find()
     assert str(refusal.value) == message
+
+
+def test_a_second_settings_file_is_not_passed_over():
+    write("evalkit.yaml", "cases: cases")
+    write("evalkit.yml", "gate: {min_pass_rate: 1}")
+    with pytest.raises(Invalid, match=r"evalkit\.yaml and evalkit\.yml are both here; keep one"):
+        Project.find()

@@ -55,6 +55,18 @@ def test_an_overlay_lists_its_base_with_its_own_evaluators(cli, api, name):
     assert (overlaid["b"]["hash"], overlaid["b"]["overlay_version_id"]) == (base["b"]["hash"], None)
 
 
+def test_an_overlay_cannot_use_an_expected_that_the_stored_base_lacks(cli, name):
+    write(f"{name}/a.yaml", "{id: a, input: x}")
+    cli.text("sync", name)
+    write(f"{name}-bot/dataset.yaml", f"extends: {name}")
+    write(f"{name}-bot/a.yaml", "{id: a, evaluators: {equals: true}}")
+    fault = 'evaluators.equals: equals needs the case to have an "expected"'
+    assert f"{name}-bot/a.yaml:1: {fault}" in cli.run("lint", f"{name}-bot").stdout
+    assert fault in cli.error("sync", f"{name}-bot")
+    write(f"{name}/a.yaml", "{id: a, input: x, expected: y}")
+    cli.text("sync", f"{name}-bot", name)
+
+
 def test_only_content_changes_the_hash(cli, api, name):
     write(f"{name}/a.yaml", "{id: a, input: {x: 1, y: 2}}")
     cli.text("sync", name)
