@@ -16,10 +16,8 @@ from evalkit.storage.database import Record
 
 T = TypeVar("T")
 
-_MAX_CALLS = 16
-"""Half of the services' threads, so that harnesses that hang cannot take them all."""
-_MAX_CALLS_EACH = 10
-"""So that one that hangs leaves room for the others."""
+_MAX_CALLS = 24
+"""Of the services' 32 threads, so that harnesses that hang cannot take them all."""
 _calls: list[str] = []
 _counting = threading.Lock()
 _REMEMBERED_SECONDS = 30
@@ -73,11 +71,11 @@ class Harnesses:
 
 @contextmanager
 def one_call(url: str) -> Iterator[None]:
+    """A harness holds at most half as many calls as are left, so those that hang leave room."""
     with _counting:
-        if _calls.count(url) >= _MAX_CALLS_EACH:
-            raise Unavailable("the server has too many calls on this harness; try again shortly")
-        if len(_calls) >= _MAX_CALLS:
-            raise Unavailable("the server is waiting on too many harnesses; try again shortly")
+        if 2 * (own := _calls.count(url)) >= _MAX_CALLS - len(_calls):
+            busy = "has too many calls on this harness" if own else "waits on too many harnesses"
+            raise Unavailable(f"the server {busy}; try again shortly")
         _calls.append(url)
     try:
         yield

@@ -1,6 +1,7 @@
 """Whatever a harness does costs only its own run, and the run says why."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -130,14 +131,16 @@ def test_paths_that_leave_the_workspace_are_never_listed_or_read(shared, harness
         api.get(route + path("/{}", "../../capabilities"))
 
 
-def test_a_harness_that_hangs_leaves_room_for_calls_on_another(shared, api, dev):
+def test_harnesses_that_hang_leave_room_for_calls_on_another(shared, api, dev):
     shared.write(case("a"))
-    with ThreadPoolExecutor(16) as pool, FakeHarness() as hung:
-        hung.script["capabilities"] = ["hang"]
-        agent = {"name": unique("hung"), "harness_url": hung.url, "workspace": dev}
-        route = path("/api/agents/{}/runs", api.post("/api/agents", agent)["ref"])
-        pages = [pool.submit(api.get, route) for _ in range(16)]
-        eventually(lambda: len(hung.paths) + sum(page.done() for page in pages) >= 16)
+    with ThreadPoolExecutor(48) as pool, ExitStack() as stack:
+        hung, pages = [stack.enter_context(FakeHarness()) for _ in range(4)], []
+        for each in hung:
+            each.script["capabilities"] = ["hang"]
+            agent = {"name": unique("hung"), "harness_url": each.url, "workspace": dev}
+            route = path("/api/agents/{}/runs", api.post("/api/agents", agent)["ref"])
+            pages += [pool.submit(api.get, route) for _ in range(12)]
+        eventually(lambda: sum(len(h.paths) for h in hung) + sum(p.done() for p in pages) >= 48)
         assert given(shared.run().outcomes) == {"passed": 1}
     assert all(page.result()["harness_problem"] for page in pages)
 
