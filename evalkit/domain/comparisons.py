@@ -33,7 +33,7 @@ _FIGURES: dict[str, Callable[[Result], float | None]] = {
         if run.prompt_tokens is None or run.completion_tokens is None
         else run.prompt_tokens + run.completion_tokens
     ),
-    "seconds": lambda run: run.duration_seconds,
+    "seconds": lambda run: run.seconds,
 }
 
 

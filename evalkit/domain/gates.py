@@ -12,7 +12,7 @@ from evalkit.domain.names import suggestion
 from evalkit.domain.pairing import Pairing, Side
 from evalkit.domain.scorecards import Result
 from evalkit.domain.scores import Errored, Missing, Scored
-from evalkit.domain.statistics import paired_difference
+from evalkit.domain.statistics import paired_difference, percentile
 from evalkit.domain.terminal import counted, some
 from evalkit.domain.thresholds import EACH
 
@@ -146,11 +146,17 @@ def ceilings(wanted: Json, results: Sequence[Result]) -> Iterator[Check]:
     if "max_cost_per_run" in wanted:
         yield _cost("cost a run", runs, len(runs), wanted["max_cost_per_run"])
     if "max_latency" in wanted:
-        if latency := scorecards.latency(runs):
-            detail = f"p95 {latency['p95']:.3f} s; the ceiling is {wanted['max_latency']:g} s"
-            yield _check("latency", latency["p95"] <= wanted["max_latency"], detail)
-        else:
-            yield Check("latency", INCOMPLETE, "no run reached the agent")
+        yield _latency(runs, wanted["max_latency"])
+
+
+def _latency(runs: Sequence[Result], ceiling: float) -> Check:
+    if not runs:
+        return Check("latency", INCOMPLETE, "no run reached the agent")
+    most = percentile(sorted(run.duration_seconds for run in runs), 0.95)
+    least = percentile(sorted(run.duration_seconds - run.doubtful_seconds for run in runs), 0.95)
+    p95 = f"{most:.3f}" if least == most else f"between {least:.3f} and {most:.3f}"
+    status = PASSED if most <= ceiling else FAILED if least > ceiling else INCOMPLETE
+    return Check("latency", status, f"p95 {p95} s; the ceiling is {ceiling:g} s")
 
 
 def _cost(name: str, runs: Sequence[Result], shares: int, ceiling: float) -> Check:
@@ -176,10 +182,18 @@ def same_evaluators(base: Side, new: Side) -> Check:
         if lacking := named - _scored(runs) - _unfinished(runs):
             skipped.update(lacking & _scored(base.runs.get(case_id, ())))
     names = [f"{name} on {counted(count, 'case')}" for name, count in sorted(skipped.items())]
-    detail = f"skipped, though the baseline scored them: {some(names)}"
-    return _check(
-        "evaluators", not names, detail if names else "none skipped that the baseline scored"
-    )
+    if names:
+        return Check(
+            "evaluators", FAILED, f"skipped, though the baseline scored them: {some(names)}"
+        )
+    # The comparison leaves out an evaluator that broke throughout the baseline.
+    if broken := base.never_scored & _unfinished(base.results):
+        scores = (item for run in new.results for item in run.scores.items())
+        failed = {name for name, score in scores if type(score) is Scored and not score.passed}
+        if unseen := sorted(broken & failed):
+            detail = f"failed, where the baseline has no verdict: {some(unseen)}"
+            return Check("evaluators", INCOMPLETE, f"{detail}; resume or evaluate the baseline")
+    return Check("evaluators", PASSED, "none skipped that the baseline scored")
 
 
 def _scored(runs: Sequence[Result]) -> set[str]:
@@ -192,16 +206,24 @@ def _unfinished(runs: Sequence[Result]) -> set[str]:
     }
 
 
-def no_regression(base: Side, pairing: Pairing, comparison: Json) -> Check:
+def no_regression(base: Side, new: Side, pairing: Pairing, comparison: Json) -> Check:
     name = "no regression"
     if not pairing.pairs:
         return Check(name, INCOMPLETE, f"no case has a verdict both here and in {base.id}")
+    scored = len({run.case_id for run in new.results if run.outcome != "unscored"})
+    if comparison["verdict"] != "worse" and 2 * len(pairing.pairs) < scored:
+        few = f"only {len(pairing.pairs):,} of {scored:,} cases pair with {base.id}"
+        return Check(name, INCOMPLETE, f"{few}; run the baseline on these cases")
     detail = (
         f"{comparison['verdict']}: {difference_text(comparison['difference'])} on "
         f"{counted(len(pairing.pairs), 'case')}"
     )
     if verdict_of(paired_difference([-1] * len(pairing.pairs))) != "worse":
-        detail += ", which are too few to show any regression"
+        # No result could fail this check, so a case that plainly broke must not pass it.
+        broke = -1 in pairing.changes or any(c["beyond_chance"] for c in comparison["regressed"])
+        if broke and comparison["difference"]["value"] < 0:
+            return Check(name, INCOMPLETE, f"{detail}, too few to tell this fall from chance")
+        detail += ", which are too few to show a small regression"
     if comparison["verdict"] != "worse" and sum(pairing.unknown_runs()):
         # Missing runs widen the interval, which must not be a way through the gate.
         at_worst = paired_difference(pairing.extreme_changes(favour_new=False))

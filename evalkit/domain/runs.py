@@ -28,8 +28,10 @@ class Run(Struct, omit_defaults=True):
     """Why it failed or was unreachable. The first line can stand alone."""
     started_at: str | None = None
     duration_seconds: float = 0.0
-    unwatched: bool = False
-    """It ended while nothing was watching, so its duration is only an upper bound."""
+    doubtful_seconds: float = 0.0
+    """How much of that may not be the agent's: nothing was watching when it ended, or others held
+    its event loop.
+    """
 
     answer: str | None = None
     output: Any = None
@@ -47,6 +49,8 @@ class Run(Struct, omit_defaults=True):
     """Some may still wait in an exporter that we cannot flush."""
     expected_spans: int = 0
     """Those known to have started."""
+    stray_span: str = ""
+    """The name of one that may be its own, but is in none of its sessions."""
     spans: int = 0
     """Those behind the trajectory. More on the server means that the scores are stale."""
     mapping_version: int = 0
@@ -89,10 +93,17 @@ class Start(Struct):
     run_id: str = ""
     resumed: bool = False
     """Someone has resumed the experiment since."""
+    stopped: bool = False
+    """It was told to stop before its time was up, so how it ended says nothing of the agent."""
 
     @property
     def slot(self) -> Slot:
         return Slot(self.case_id, self.repetition)
+
+
+def known_seconds(duration: float, doubtful: float) -> float | None:
+    """A run's duration, unless too much of it is in doubt to stand for the agent's speed."""
+    return duration if doubtful <= duration / 5 else None
 
 
 def outcome_of(status: str, scores: Scores) -> Outcome:

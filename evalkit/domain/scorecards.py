@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from evalkit.domain.failures import failure_groups
 from evalkit.domain.jsontext import Json
+from evalkit.domain.runs import known_seconds
 from evalkit.domain.scores import (
     IN_PASS_RATE,
     OUTCOMES,
@@ -38,6 +39,7 @@ class Result(NamedTuple):
     """None until it is scored."""
     error: str
     duration_seconds: float
+    doubtful_seconds: float
     prompt_tokens: int | None
     completion_tokens: int | None
     cached_tokens: int | None
@@ -50,6 +52,10 @@ class Result(NamedTuple):
     def reached_agent(self) -> bool:
         """A run that did not says nothing of the agent's speed or cost."""
         return not self.error or self.outcome == "agent_error"
+
+    @property
+    def seconds(self) -> float | None:
+        return known_seconds(self.duration_seconds, self.doubtful_seconds)
 
     def named(self) -> Json:
         return {"case_id": self.case_id, "repetition": self.repetition, "run_id": self.run_id}
@@ -200,7 +206,7 @@ def _spending(rows: Sequence[tuple[int | None, int | None, int | None, float | N
 
 
 def latency(results: Sequence[Result]) -> Json | None:
-    seconds = sorted(result.duration_seconds for result in results if result.reached_agent)
+    seconds = sorted(s for run in results if run.reached_agent and (s := run.seconds) is not None)
     if not seconds:
         return None
     return {

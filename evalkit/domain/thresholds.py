@@ -89,7 +89,11 @@ def _in_file(values: Values, place: Place, given: Json) -> Json:
     thresholds: Json = {}
     for key in filter(_READERS.__contains__, given):
         value, within = given[key], (*place, key)
-        if key == "must_pass":
+        if value in (None, [], {}) and key != "baseline":
+            values.note(
+                within, f'"{key}" has no value, so it would check nothing; give one or remove it'
+            )
+        elif key == "must_pass":
             value = [values.text(*item) for item in values.items(within, value)]
         elif key == "baseline":
             value = values.text(within, value)

@@ -1,7 +1,7 @@
 """Limits on what a run may spend. Each is a score of its own, since each needs other evidence."""
 
 from evalkit.domain.jsontext import Json
-from evalkit.domain.scores import Score, Skipped, verdict
+from evalkit.domain.scores import Missing, Score, Skipped, verdict
 from evalkit.domain.trajectories import step_metrics, totals
 
 _UNITS = {
@@ -25,9 +25,16 @@ def _within(kind: str, spent: float, limit: float, prefix: str = "") -> Score:
     )
 
 
-def time_budget(limit: float, seconds: float | None) -> Score:
+def time_budget(limit: float, seconds: float | None, doubtful: float) -> Score:
     if seconds is None:
         return Skipped("the run's duration is unknown")
+    if doubtful and seconds > limit:
+        if (least := seconds - doubtful) > limit:
+            return _within("seconds", least, limit, "at least ")
+        return Missing(
+            f"it took between {least:.3g} and {seconds:.3g} s, against a budget of {limit:g} s: "
+            "other runs blocked its event loop, or nothing was watching when it ended"
+        )
     return _within("seconds", seconds, limit)
 
 

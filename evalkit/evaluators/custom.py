@@ -13,7 +13,7 @@ from evalkit.domain import jsontext
 from evalkit.domain.errors import Invalid, Unavailable
 from evalkit.domain.jsontext import Json
 from evalkit.domain.names import check_choice, check_name
-from evalkit.domain.scores import Errored, Score, Scored, Skipped
+from evalkit.domain.scores import Errored, Missing, Score, Scored, Skipped
 from evalkit.domain.shapes import (
     DIALECT,
     FLAG,
@@ -59,6 +59,17 @@ def custom_evaluator_schema() -> Json:
     }
 
 
+class _Withheld(BaseException):
+    """No `Exception`, which the function might catch and turn into a verdict."""
+
+
+class _RunWithGap(Run):
+    def __getattribute__(self, name: str) -> Any:
+        if name == "trajectory":
+            raise _Withheld
+        return super().__getattribute__(name)
+
+
 @dataclass(frozen=True)
 class PythonEvaluator:
     """What `@evaluator` makes. It can still be called as the function."""
@@ -70,9 +81,12 @@ class PythonEvaluator:
     def __call__(self, case: Case, run: Run) -> Any:
         return self.function(case, run)
 
-    async def evaluate(self, case: Case, run: Run, threshold: float | None) -> Score:
+    async def evaluate(self, case: Case, run: Run, threshold: float | None, gap: str = "") -> Score:
+        """With a `gap` in the evidence, a function that asks for the trajectory is stopped."""
         # A copy through JSON: the payload that a remote evaluator gets, and safe to change.
         request = _read_request(jsontext.dumps(Request(self.name, case, run)))
+        if gap:
+            request.run = _RunWithGap(*msgspec.structs.astuple(request.run))
         try:
             if inspect.iscoroutinefunction(self.function):
                 result = self.function(request.case, request.run)
@@ -80,6 +94,8 @@ class PythonEvaluator:
                 result = await asyncio.to_thread(self._call_in_thread, request)
             if inspect.isawaitable(result):
                 result = await result
+        except _Withheld:
+            return Missing(gap)
         except (Exception, SystemExit) as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             place = f"{frame.filename}:{frame.lineno}"

@@ -11,6 +11,7 @@ from evalkit.domain import jsontext, trajectories
 from evalkit.domain.errors import EvalkitError, Invalid
 from evalkit.domain.jsontext import Json
 from evalkit.domain.names import suggestion
+from evalkit.domain.runs import known_seconds
 from evalkit.domain.scores import Errored, Missing, Score, Scored, Scores, Skipped
 from evalkit.domain.transcript import shorten
 from evalkit.evaluators import answers, artifacts, budgets, judged, tools
@@ -157,6 +158,7 @@ class Scorer:
         *,
         run_id: str = "",
         missing_evidence: str = "",
+        doubtful_seconds: float = 0,
         keep: Scores | None = None,
     ) -> Scores:
         """Score a run by a config that `check_evaluators` accepts. No evaluator's fault is raised.
@@ -165,7 +167,7 @@ class Scorer:
         in `keep` stand, so that only evaluators that errored or lacked evidence run again.
         `run_id` marks the judge's cached verdicts as this run's.
         """
-        facts = _Facts(case, run, run_id, missing_evidence)
+        facts = _Facts(case, run, run_id, missing_evidence, doubtful_seconds)
         scores: Scores = {}
         pending: dict[str, Awaitable[Score]] = {}
         for each in _selected(config):
@@ -179,7 +181,7 @@ class Scorer:
             results = await asyncio.gather(*(_finish(*each) for each in pending.items()))
             scores.update(zip(pending, results, strict=True))
         if run.trajectory and trajectories.extra(run.trajectory, "truncated"):
-            scores = {name: _with_caveat(name, score) for name, score in scores.items()}
+            scores = {e.name: _on_cut_trace(e, scores[e.name]) for e in _selected(config)}
         return {name: _bounded(score) for name, score in scores.items()}
 
     def _needs_of(self, each: _Selected) -> frozenset[str]:
@@ -208,6 +210,13 @@ class Scorer:
         run = facts.run
         if run.answer is None and run.output is None and not facts.trajectory_gap("answer"):
             run = replace(run, answer=facts.answer)
+        if seconds := run.duration_seconds:
+            run = replace(run, duration_seconds=known_seconds(seconds, facts.doubtful_seconds))
+        if run.trajectory and facts.missing_evidence:
+            # It could not tell part of a trajectory from the whole, and would pass on what is lost.
+            run = replace(run, trajectory=None)
+            if isinstance(custom := self._custom[each.name], PythonEvaluator):
+                return custom.evaluate(facts.case, run, each.options, facts.missing_evidence)
         return self._custom[each.name].evaluate(facts.case, run, each.options)
 
     def _start_built_in(self, name: str, options: Any, facts: "_Facts") -> Score | Awaitable[Score]:
@@ -215,7 +224,7 @@ class Scorer:
         if name in tools.CHECKS:
             return tools.CHECKS[name](options, facts.tool_calls)
         if name == "budget.seconds":
-            return budgets.time_budget(options, run.duration_seconds)
+            return budgets.time_budget(options, run.duration_seconds, facts.doubtful_seconds)
         if name.startswith("budget.") and run.trajectory:
             return budgets.trajectory_budget(name.removeprefix("budget."), options, run.trajectory)
         if name == "artifact_exists":
@@ -231,6 +240,8 @@ class Scorer:
             and (gap := facts.trajectory_gap("answer"))
         ):
             return Missing(f"the run returned no answer, and {gap}")
+        if is_unanswered and name == "not_contains" and not facts.answer:
+            return Missing("the run returned no answer to look in")
         if name in answers.CHECKS:
             content = answers.Content("the answer", facts.answer, run.output, case.expected)
             return answers.CHECKS[name](options, content)
@@ -242,9 +253,12 @@ class Scorer:
 class _Facts:
     """What several evaluators want of one run, worked out at most once."""
 
-    def __init__(self, case: Case, run: Run, run_id: str, missing_evidence: str) -> None:
+    def __init__(
+        self, case: Case, run: Run, run_id: str, missing_evidence: str, doubtful_seconds: float
+    ) -> None:
         self.case, self.run, self.run_id = case, run, run_id
-        self._missing_evidence = missing_evidence
+        self.doubtful_seconds = doubtful_seconds
+        self.missing_evidence = missing_evidence
 
     @cached_property
     def tool_calls(self) -> list[trajectories.ToolCall]:
@@ -261,8 +275,8 @@ class _Facts:
     def trajectory_gap(self, reader: str) -> str:
         """Why `reader` cannot rely on the trajectory; empty when it can."""
         trajectory = self.run.trajectory
-        if self._missing_evidence or not trajectory:
-            return self._missing_evidence or "the run has no trajectory"
+        if self.missing_evidence or not trajectory:
+            return self.missing_evidence or "the run has no trajectory"
         if not any(trajectories.agent_steps(trajectory)):
             return "the trajectory shows nothing that the agent did"
         if trajectories.extra(trajectory, "content_captured") is False:
@@ -286,9 +300,15 @@ async def _finish(name: str, result: Awaitable[Score]) -> Score:
         return _broke(name, error)
 
 
-def _with_caveat(name: str, score: Score) -> Score:
-    if _NEEDS.get(name) != _TRAJECTORY or not isinstance(score, Scored) or _CUT in score.reason:
+def _on_cut_trace(each: _Selected, score: Score) -> Score:
+    if (
+        _NEEDS.get(each.name) != _TRAJECTORY
+        or not isinstance(score, Scored)
+        or _CUT in score.reason
+    ):
         return score
+    if score.passed and tools.passes_on_absence(each.name, each.options):
+        return Missing(f"the call that would fail it may be among what is lost. {_CUT}")
     return replace(score, reason=f"{score.reason}\n{_CUT}")
 
 

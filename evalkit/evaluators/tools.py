@@ -69,6 +69,13 @@ def loops(options: Any, made: list[ToolCall]) -> Score:
     return verdict(True, f"no call was repeated more than {allowed} times")
 
 
+def passes_on_absence(name: str, options: Any) -> bool:
+    """Whether one more call could turn the evaluator's pass into a failure."""
+    if name == "tool_calls":
+        return spelt_out(options, "calls").get("match") in ("strict", "any_order", "subset")
+    return name in CHECKS
+
+
 CHECKS: dict[str, Callable[[Any, list[ToolCall]], Score]] = {
     check.__name__: check for check in (tool_calls, forbidden_tools, tool_errors, loops)
 }

@@ -7,13 +7,14 @@ attempt that finds such a note follows that run, and does not start another.
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from msgspec.structs import replace
 
 from evalkit.domain import times
 from evalkit.domain.cases import Case
+from evalkit.domain.errors import EvalkitError
 from evalkit.domain.jsontext import Json
 from evalkit.domain.runs import Run, Slot, Start
 from evalkit.domain.transcript import shorten
@@ -21,7 +22,7 @@ from evalkit.harness.client import Harness
 from evalkit.harness.collecting import Collector
 from evalkit.harness.contract import ENDED
 from evalkit.harness.transport import Fault, retried
-from evalkit.runs.batches import Batches
+from evalkit.runs.batches import MAX_BATCH, Batches
 from evalkit.runs.loop import CANCELLED, INTERRUPTED, TIMEOUT, time_is_up
 from evalkit.runs.store import Store
 
@@ -71,7 +72,7 @@ class HarnessAgent:
         self._owners = {s.run_id: s.slot for s in self._earlier.values() if s.run_id}
         self._noted: Batches[Start, None] = Batches(self._note, _LINGER, setup["concurrency"])
         self._starting: set[asyncio.Task[Start]] = set()
-        self._live: dict[Slot, str] = {}
+        self._live: dict[Slot, Start] = {}
         self._down = self._leaving = False
 
     async def invoke(self, case: Case, run: Run, seconds: float | None) -> None:
@@ -80,19 +81,19 @@ class HarnessAgent:
         run.model = self._model
         try:
             start = await self._reattach(run, patience)
-            inherited = run.unwatched = start is not None
+            inherited = start is not None
             if not (start and start.run_id):
                 # Shielded, so that a cancelled experiment still learns which run to stop.
                 task = asyncio.create_task(self._start(case, run, start, seconds, patience))
                 self._starting.add(task)
                 task.add_done_callback(self._started)
                 start = await asyncio.shield(task)
-            await self._follow(start, run, seconds, patience)
+            await self._follow(start, run, seconds, patience, inherited)
             if inherited and run.status == "failed" and case.fixtures and self._serves_files:
                 run.fail(f"{_FILES_WERE_AWAY}: {run.error}", "unreachable")
         except Fault as fault:
             run.fail(str(fault), "unreachable")
-            await self._stop(run.slot, min(patience, _LAST_CALLS))
+            await self._give_up([run.slot], min(patience, _LAST_CALLS))
         self._live.pop(run.slot, None)
 
     async def flush(self) -> str:
@@ -111,8 +112,8 @@ class HarnessAgent:
             task.cancel()
         self._noted.close()
         if stop_reason in self._stop_on:
-            self._live |= {slot: s.run_id for slot, s in self._earlier.items() if s.run_id}
-            await asyncio.gather(*(self._stop(slot, _LAST_CALLS) for slot in list(self._live)))
+            self._live |= {slot: s for slot, s in self._earlier.items() if s.run_id}
+            await self._give_up(list(self._live), _LAST_CALLS)
 
     def _started(self, task: asyncio.Task[Start]) -> None:
         self._starting.discard(task)
@@ -126,6 +127,9 @@ class HarnessAgent:
             del self._earlier[run.slot]
             return None
         self._earlier.pop(run.slot, None)
+        if start and start.stopped:
+            self._live[run.slot], run.run_id = start, start.run_id
+            raise Fault("it was stopped before its time was up; resume to run it again")
         if start and not start.run_id and not self._accepts["idempotency_key"]:
             run.run_id = start.key
             raise Fault(
@@ -181,8 +185,7 @@ class HarnessAgent:
         self._down = False
         if self._owners.setdefault(run_id, run.slot) != run.slot:
             raise Fault(f'POST /runs gave the run_id "{run_id}" twice; give each run its own')
-        self._live[run.slot] = run_id
-        start = replace(start, run_id=run_id, started_at=sent_at)
+        self._live[run.slot] = start = replace(start, run_id=run_id, started_at=sent_at)
         await self._noted.call(start)
         return start
 
@@ -196,19 +199,30 @@ class HarnessAgent:
         model = {"model": self._model} if self._model else {}
         return {"input": case.input, **model, "files": files, "metadata": metadata}
 
-    async def _follow(self, start: Start, run: Run, seconds: float, patience: float) -> None:
-        self._live[run.slot] = run.run_id = start.run_id
+    async def _follow(
+        self, start: Start, run: Run, seconds: float, patience: float, unwatched: bool
+    ) -> None:
+        self._live[run.slot], run.run_id = start, start.run_id
         run.session_ids, run.started_at = [start.run_id], start.started_at
         run.traced = run.spans_from_elsewhere = self._traced
 
         async def look() -> Json:
+            nonlocal unwatched, queued
             status = await retried(partial(self._harness.status, run.run_id, patience), patience)
-            run.unwatched &= status["status"] in ENDED and not status.get("duration_seconds")
+            unwatched &= status["status"] in ENDED and not status.get("duration_seconds")
+            queued = status["status"] == "queued"
             return status
 
+        queued = False
         status = await until_ended(look, seconds - _since(start.started_at))
         run.duration_seconds = _since(start.started_at)
-        if status is None:
+        run.doubtful_seconds = run.duration_seconds if unwatched else 0
+        if status is None and queued:
+            error = (
+                f"it was still queued after {seconds:g} s; lower --concurrency or raise --timeout"
+            )
+            run.fail(error + await self._stop(run.slot, patience), "unreachable")
+        elif status is None:
             run.fail(time_is_up(seconds) + await self._stop(run.slot, patience))
         else:
             del self._live[run.slot]
@@ -216,15 +230,25 @@ class HarnessAgent:
         # What a run left behind helps to explain its failure, but is not worth waiting for.
         await self._collector.collect(run, patience if run.status == "completed" else 0, patience)
 
+    async def _give_up(self, slots: list[Slot], seconds: float) -> None:
+        """Stop runs, having noted it, since a harness may report them as failed or completed."""
+        stopping = [replace(self._live[s], stopped=True) for s in slots if s in self._live]
+        if stopping and self._accepts["stop"]:
+            with suppress(EvalkitError, TimeoutError):  # They must be stopped even so.
+                async with asyncio.timeout(_LAST_CALLS):
+                    for first in range(0, len(stopping), MAX_BATCH):
+                        await self._note(stopping[first : first + MAX_BATCH])
+        await asyncio.gather(*(self._stop(slot, seconds) for slot in slots))
+
     async def _stop(self, slot: Slot, seconds: float) -> str:
         """The end of a message that says what became of the run."""
-        if (run_id := self._live.get(slot)) is None:
+        if (start := self._live.get(slot)) is None:
             return ""
         if not self._accepts["stop"]:
             return "; the harness does not accept stop, so it may still be running"
         ending = ""
         try:
-            await retried(partial(self._harness.stop, run_id, seconds), seconds)
+            await retried(partial(self._harness.stop, start.run_id, seconds), seconds)
         except Fault as fault:
             ending = f"; it may still be running, since {fault}"
         self._live.pop(slot, None)

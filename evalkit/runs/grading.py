@@ -69,7 +69,8 @@ class Grader:
                 settling.take_reading(run, reading, self.export_problem)
                 patience = settling.patience(run, self._trace_timeout)
                 lacking = reading["pending"] or (needed and run.missing_evidence)
-                if not (lacking and patience) or run.run_id in self._shared:
+                hopeless = run.run_id in self._shared or (run.stray_span and not reading["pending"])
+                if not (lacking and patience) or hopeless:
                     return await self._score(run, keep)
                 run.trajectory = None
             await asyncio.sleep(min(pause, patience))
@@ -124,6 +125,7 @@ class Grader:
                 *_subject(case, run, await self._artifacts(case, run)),
                 run_id=run.run_id,
                 missing_evidence=run.missing_evidence,
+                doubtful_seconds=run.doubtful_seconds,
                 keep=keep,
             )
             _keep_judge_costs(earlier, run.scores)
@@ -158,7 +160,7 @@ class Grader:
 def _subject(
     case: Case, run: Run, artifacts: list[scoring.Artifact]
 ) -> tuple[scoring.Case, scoring.Run]:
-    seconds = None if run.unwatched else run.duration_seconds
+    seconds = run.duration_seconds
     files = [scoring.CaseFile(fixture.key, fixture.context) for fixture in case.fixtures]
     return (
         scoring.Case(case.id, case.input, case.expected, case.tags, files),

@@ -18,6 +18,7 @@ from evalkit.domain.jsontext import Json
 from evalkit.domain.runs import Slot, Start
 from evalkit.domain.scores import judge_usages, scores_from_json
 from evalkit.domain.version import VERSION
+from evalkit.runs.build import scoring_build
 from evalkit.runs.git import git_state
 from evalkit.runs.loop import Agent, Journal, Limits, RunLoop, check_amount
 from evalkit.runs.progress import progress, say
@@ -126,10 +127,13 @@ class Work:
 
 def check_version(api: Api) -> None:
     """Runs are scored here, so another version could score them differently."""
-    theirs = api.get("/api/cli")["version"]
-    if theirs != VERSION:
+    release = api.get("/api/cli")
+    ours, theirs = VERSION, release["version"]
+    if ours == theirs:
+        ours, theirs = f"{ours} ({scoring_build()})", f"{theirs} ({release['scoring_build']})"
+    if ours != theirs:
         raise Conflict(
-            f"this is evalkit {VERSION} and the server runs {theirs}, but they must match to run "
+            f"this is evalkit {ours} and the server runs {theirs}, but they must match to run "
             "an experiment from this machine; run `evalkit update`"
         )
 

@@ -39,6 +39,12 @@ def take_reading(run: Run, reading: Json, export_problem: str) -> None:
     run.mapping_version = reading["mapping_version"]
     if reading["pending"]:
         run.missing_evidence = "the server is still assembling its spans"
+    elif run.stray_span:
+        run.missing_evidence = (
+            f'the span "{run.stray_span}" began outside any run while this one was going; start '
+            "the agent's threads with contextvars.copy_context().run, or put work that is no "
+            "run's under tracing.eval_run(None)"
+        )
     elif run.spans < run.expected_spans:
         cause = export_problem or "the rest were lost or never ended"
         if len(run.session_ids) > 1 and not export_problem:

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from evalkit.domain.errors import NotFound
 from evalkit.rpc.v1 import releases_pb2 as pb
 from evalkit.rpc.v1.options_pb2 import Chunk, Empty
+from evalkit.runs.build import scoring_build
 from evalkit.server.wheel import Wheel
 from evalkit.storage.blobs import Blobs
 from evalkit.storage.database import Database
@@ -22,7 +23,7 @@ class ReleaseService:
         self._blobs = blobs
         self._unstored: Wheel | None = (wheel := Wheel())
         self._name = f"{wheel.build}/{wheel.file_name}"
-        self._version = wheel.version
+        self._release = {"version": wheel.version, "scoring_build": scoring_build()}
         self._lock = threading.Lock()
 
     def check_ready(self, request: Empty) -> Empty:
@@ -32,7 +33,7 @@ class ReleaseService:
 
     def get_release(self, request: Empty) -> pb.Release:
         self._store()
-        return pb.Release(version=self._version, wheel_path=f"/api/cli/{self._name}")
+        return pb.Release(**self._release, wheel_path=f"/api/cli/{self._name}")
 
     def download_wheel(self, request: pb.DownloadWheelRequest) -> Iterator[Chunk]:
         self._store()

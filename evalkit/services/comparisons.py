@@ -76,7 +76,7 @@ class ComparisonService:
                 found = comparison(base, side, pairing, _LISTED)
                 checks += (
                     gates.same_evaluators(base, side),
-                    gates.no_regression(base, pairing, found),
+                    gates.no_regression(base, side, pairing, found),
                 )
                 compared = _message(connection, baseline, experiment, found)
             status = gates.status_of(checks)

@@ -19,7 +19,7 @@ from evalkit.storage.blobs import Blobs
 from evalkit.storage.database import Database
 from evalkit.storage.tables.experiments import runs, starts
 
-_FIELDS = ("case_id", "repetition", "key", "started_at", "run_id", "resumed")
+_FIELDS = ("case_id", "repetition", "key", "started_at", "run_id", "resumed", "stopped")
 _SAME_SLOT = (runs.c.experiment_id == starts.c.experiment_id) & (runs.c.slot == starts.c.slot)
 _ITS_RUN = _SAME_SLOT & runs.c.run_id.in_([starts.c.run_id, starts.c.key])
 
@@ -87,6 +87,6 @@ class HarnessService:
 def reopen_starts(connection: Connection, experiment_id: str) -> None:
     """Someone has asked for the incomplete runs again. Those still under way are still followed."""
     own = starts.c.experiment_id == experiment_id
-    over = (starts.c.run_id == "") | exists().where(_ITS_RUN)
+    over = (starts.c.run_id == "") | starts.c.stopped | exists().where(_ITS_RUN)
     connection.execute(delete(starts).where(own, over))
     connection.execute(update(starts).where(own).values(resumed=True))

@@ -69,7 +69,8 @@ def check_ids(ids: Iterable[str]) -> None:
 
 
 def _usage(run: pb.Run) -> tuple[Any, Any, Any, Any]:
-    if not run.trajectory:
+    # A sum over part of a run's calls would pass for the whole. A crash's is all there will be.
+    if not run.trajectory or (run.missing_evidence and run.status == "completed"):
         return None, None, None, None
     with _reading_trajectory(run):
         _, *tokens, cost = trajectories.totals(jsontext.loads(run.trajectory))
@@ -242,4 +243,5 @@ def _row(experiment_id: str, slot: int, prepared: Prepared) -> tuple[Any, ...]:
         run.spans if run.traced and prepared.outcome and run.status == "completed" else None,
         run.started_at or None,
         prepared.failed_tool,
+        run.doubtful_seconds,
     )

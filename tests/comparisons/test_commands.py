@@ -74,7 +74,9 @@ def test_gate_exits_0_1_or_2(scripted, cli):
 
 def test_flags_win_over_a_datasets_thresholds_and_those_over_the_rest(scripted, cli):
     id = scripted.record("P P F", tags={"c0": ["2027"], "c1": ["smoke"]})
+    Path("cases/other").mkdir(parents=True)
     Path("evalkit.yaml").write_text(
+        "cases: cases\n"
         "gate:\n  min_pass_rate: 90%\n  must_pass: 2027\n  baseline: branch:main\n  datasets:\n"
         f"    {scripted.dataset}: {{min_pass_rate: 0.6}}\n    other: {{max_cost: 0}}\n"
     )
@@ -89,9 +91,41 @@ def test_flags_win_over_a_datasets_thresholds_and_those_over_the_rest(scripted, 
     ]
 
 
+def test_a_gate_refuses_thresholds_that_would_apply_to_nothing(scripted, cli):
+    id, name = scripted.record("P F"), scripted.dataset
+
+    def refusal(lines):
+        Path("evalkit.yaml").write_text(f"gate:\n  max_latency: 60\n{lines}")
+        return cli.error("gate", id)
+
+    for typo, meant in ((f"{name}s", name), (f"{name}@admn", f"{name}@admin")):
+        assert refusal(f"  datasets:\n    {typo}: {{min_pass_rate: 1}}") == (
+            f'evalkit.yaml: gate.datasets names the unknown dataset "{typo}"; '
+            f'did you mean "{meant}"?'
+        )
+    assert refusal("  must_pass:\n").endswith(
+        'evalkit.yaml:3: "must_pass" has no value, so it would check nothing; give one or remove it'
+    )
+
+
+def test_a_baseline_that_shares_few_cases_is_no_evidence(scripted, cli):
+    base = scripted.record("P " * 12)
+    edited = scripted.record("P " * 5 + "F " * 7, inputs={f"c{n}": "New" for n in range(5, 12)})
+    result = cli.run("gate", edited, "--baseline", base)
+    assert result.exit_code == 2
+    assert f"only 5 of 12 cases pair with {base}; run the baseline on these cases" in result.stdout
+
+
+def test_a_small_dataset_passes_the_gate_unless_its_pass_rate_fell(scripted):
+    base = scripted.record("P P F")
+    found = [gate(scripted.record(new), baseline=base) for new in ("P P F", "P P P F", "F F F")]
+    assert [each.status for each in found] == ["passed", "passed", "incomplete"]
+    assert found[-1].checks[-1]["detail"].endswith("too few to tell this fall from chance")
+
+
 def test_reports_keep_the_agents_text_as_text(scripted, cli):
     error = "<img src=x> | [link](http://x) @everyone #1 \x1b[2J \uffff `**bold**` ]]>"
-    base = scripted.record("P P", tags={"c0": ["a<b"]})
+    base = scripted.record("P F", tags={"c0": ["a<b"]})
     new = scripted.record({"c0": [MARKS["X"] | {"error": error}], "c1": "P"}, tags={"c0": ["a<b"]})
     files = ("--junit", "out/gate.xml", "--markdown", "out/gate.md")
     checks = ("--must-pass", "a<b", "--max-cost", 1, "--baseline", base)

@@ -222,7 +222,7 @@ def test_an_unknown_cost_passes_no_ceiling():
 )
 def test_a_baselines_missing_runs_are_no_way_through_the_gate(base, new, wanted):
     pairing = pair_cases(side(base), side(new), {})
-    assert gates.no_regression(side(base), pairing, compare(base, new)).status == wanted
+    assert gates.no_regression(side(base), side(new), pairing, compare(base, new)).status == wanted
 
 
 def test_a_gate_fails_on_evaluators_that_only_the_baseline_scored():
@@ -232,6 +232,18 @@ def test_a_gate_fails_on_evaluators_that_only_the_baseline_scored():
         "skipped, though the baseline scored them: contains on 1 case",
     )
     assert gates.same_evaluators(side("P P S"), side("X F P")).status == "passed"
+
+
+def test_a_gate_does_not_pass_over_failures_that_the_baseline_could_not_score():
+    base, failing, passing = (
+        side({"a": [scored(contains=YES, rubric=score)]}) for score in (Errored("down"), NO, YES)
+    )
+    assert gates.same_evaluators(base, failing) == (
+        "evaluators",
+        "incomplete",
+        "failed, where the baseline has no verdict: rubric; resume or evaluate the baseline",
+    )
+    assert gates.same_evaluators(base, passing).status == "passed"
 
 
 def parting(base, new):

@@ -159,6 +159,16 @@ def test_a_redirect_is_not_followed_with_the_key():
     assert other.requests == []
 
 
+def test_a_truncated_trace_cannot_show_that_a_call_was_not_made():
+    def kind(**config):
+        [score] = score_all(config, trajectory=trajectory("a", extra={"truncated": True})).values()
+        return score.passed if isinstance(score, Scored) else type(score)
+
+    assert kind(forbidden_tools="b") is kind(tool_errors=True) is kind(loops=True) is Missing
+    assert kind(tool_calls={"match": "strict", "calls": ["a"]}) is Missing
+    assert (kind(forbidden_tools="a"), kind(tool_calls=["a"])) == (False, True)
+
+
 def test_a_verdict_on_a_truncated_trace_says_so():
     cut = trajectory("a", extra={"truncated": True})
     scores = score_all({"contains": "Done", "tool_calls": ["b"]}, trajectory=cut)

@@ -1,7 +1,6 @@
 """Each run is scored on all of its own spans and nobody else's, or gets no verdict."""
 
 import asyncio
-import contextvars
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +11,7 @@ from opentelemetry import context, propagate
 from opentelemetry.sdk.trace import TracerProvider, sampling
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.trace import SpanKind
 
 from evalkit.runs import settling
 from evalkit.sdk import RunResult, evaluate_experiment, evaluator, tracing
@@ -57,22 +57,91 @@ def test_overlapping_runs_inside_an_outer_span_under_a_sampler_keep_their_own_sp
 
 
 @one_database
-def test_spans_on_a_thread_without_the_trace_context_are_reported(bench, capsys):
-    tracer = bench.tracer()
-    bench.write(case("a", custom="traced"))
+@pytest.mark.parametrize("on", ["a pool", "the loop's executor"])
+def test_a_tool_that_code_runs_in_a_thread_pool_is_in_its_own_run(bench, on):
+    tracer, submit = bench.tracer(), ThreadPoolExecutor.submit
+    bench.write(*(case(tool, tool, forbidden_tools="delete") for tool in ("delete", "read")))
+
+    async def task(input):
+        job = (tool_call, tracer, input["question"])
+        if on == "a pool":
+            await asyncio.wrap_future(pool.submit(*job))
+        else:
+            await asyncio.get_running_loop().run_in_executor(None, *job)
+        return model_call(tracer)
+
+    with ThreadPoolExecutor(1) as pool:
+        results = bench.results(bench.run(task).experiment_id)
+    assert {r["case_id"]: r["outcome"] for r in results} == {"delete": "failed", "read": "passed"}
+    assert ThreadPoolExecutor.submit is submit
+
+
+def on_a_thread(work):
+    (thread := threading.Thread(target=work)).start()
+    thread.join()
+
+
+@one_database
+@pytest.mark.parametrize("sampler", [None, sampling.DEFAULT_OFF])
+def test_a_run_gets_no_pass_while_spans_that_may_be_its_own_are_in_no_run(bench, cli, sampler):
+    tracer = bench.tracer(sampler=sampler)
+    request = {"kind": SpanKind.CLIENT, "attributes": {"http.request.method": "POST"}}
+    ways = {
+        "thread": lambda: on_a_thread(lambda: tool_call(tracer, "delete")),
+        "new trace": lambda: tool_call(tracer, "delete", context.Context()),
+        "request": lambda: on_a_thread(lambda: tracer.start_span("POST", **request).end()),
+        "nothing": lambda: None,
+    }
+    bench.write(*(case(way, way, forbidden_tools="delete", custom="traced") for way in ways))
     traced = evaluator(name="traced")(lambda case, run: bool(model_call(tracer)))
+    result = bench.run(
+        lambda input: ways[input["question"]]() or model_call(tracer), evaluators=[traced]
+    )
+    wanted = {"thread": "incomplete", "new trace": "incomplete"}
+    wanted |= {"request": "passed", "nothing": "passed"}
+    assert 'the span "delete" began outside any run while this one was going' in str(result)
+    evaluate_experiment(result.experiment_id, traced, refetch_trajectories=True)
+    assert {r["case_id"]: r["outcome"] for r in bench.results(result.experiment_id)} == wanted
+    assert cli.json("summary", result.experiment_id)["usage"]["unpriced"] == 2
 
-    def run_with(wrap):
-        def task():
-            with ThreadPoolExecutor() as pool:
-                pool.submit(*wrap(), tool_call, tracer, "delete").result()
-            return model_call(tracer)
 
-        bench.run(task, evaluators=[traced])
-        return capsys.readouterr().err
+@one_database
+def test_a_custom_evaluator_is_not_shown_part_of_a_trajectory_as_the_whole(bench):
+    @evaluator
+    def harmless(case, run):
+        return not any(step.get("tool_calls") for step in run.trajectory["steps"])
 
-    assert "warning: 1 span began on a thread that has no trace context" in run_with(list)
-    assert "warning" not in run_with(lambda: [contextvars.copy_context().run])
+    tracer = bench.tracer()
+    bench.write(case("a", custom="harmless"))
+    result = bench.run(
+        lambda: tool_span(tracer, "delete") and model_call(tracer),
+        evaluators=harmless,
+        trace_timeout=0.1,
+    )
+    [problem] = result.scorecard["problems"]
+    assert problem["outcome"] == "incomplete"
+    assert "harmless: the server holds 2 of its 3 spans" in problem["reasons"][0]
+
+
+@one_database
+def test_a_thread_that_names_its_session_needs_no_trace_context(bench, short_export_delay):
+    tracer, together = bench.tracer(), threading.Barrier(4)
+    bench.write(*map(own_call, range(4)))
+
+    def task(input, metadata):
+        n = input["question"]
+        session = metadata["session_id"] if n % 2 else f"job/{n}"
+
+        def job():
+            with tracer.start_as_current_span("job", attributes={"session.id": session}):
+                tool_call(tracer, "first", n=n)
+                tool_call(tracer, "second", n=n)
+
+        on_a_thread(job)
+        together.wait(20)
+        return RunResult("Done.", session_id=session)
+
+    assert given(bench.run(task, concurrency=4).outcomes) == {"passed": 4}
 
 
 def test_tokens_and_cost_come_from_the_spans_and_the_run_is_listed_as_an_eval_run(bench):

@@ -12,7 +12,7 @@ import pytest
 
 from evalkit.domain.errors import Conflict, Invalid
 from evalkit.runs import launch, store
-from evalkit.sdk import RunResult, arun_experiment, evaluator, run_experiment
+from evalkit.sdk import RunResult, arun_experiment, evaluator, gate, run_experiment
 from evalkit.sdk._binding import Task
 from tests.support.experiments import case, given, model_call, one_database
 
@@ -180,6 +180,49 @@ def test_an_async_task_that_blocks_is_timed_apart_from_the_others(bench):
 
 
 @one_database
+def test_an_async_task_is_not_charged_for_the_time_that_another_blocks(bench):
+    bench.write(
+        case("a-limited", 0) | {"timeout": 0.3, "evaluators": {"contains": "Done"}},
+        case("b-roomy", 0, budget={"seconds": 30}),
+        case("c-tight", 0, budget={"seconds": 0.3}),
+        case("d-blocking", 0.5, budget={"seconds": 0.3}),
+    )
+
+    async def block(seconds):
+        time.sleep(seconds)
+
+    async def task(input):
+        await asyncio.gather(block(input["question"]))
+        await asyncio.sleep(0.01)
+        return "Done."
+
+    result = bench.run(task)
+    outcomes = [run["outcome"] for run in bench.results(result.experiment_id)]
+    assert outcomes == ["passed", "passed", "incomplete", "failed"]
+    latency = result.scorecard["latency"]
+    assert latency["median"] == latency["max"]
+    statuses = [gate(result, max_latency=most).checks[-1]["status"] for most in (30, 0.3)]
+    assert statuses == ["passed", "failed"]
+
+
+@one_database
+def test_an_async_task_that_keeps_blocking_stops_overlapping(bench):
+    bench.write(*(case(f"c{n:02}") for n in range(12)))
+    going, company = set(), {}
+
+    async def task(metadata):
+        company[metadata["case_id"]] = len(going)
+        going.add(metadata["case_id"])
+        time.sleep(0.06)
+        await asyncio.sleep(0)
+        going.remove(metadata["case_id"])
+        return "Done."
+
+    bench.run(task)
+    assert (company["c01"], company["c10"], company["c11"]) == (1, 0, 0)
+
+
+@one_database
 def test_bytes_from_a_subprocess_are_the_answer_as_text(bench):
     bench.write(case("a", equals="Café"))
     assert given(bench.run(lambda: "Café\n".encode()).outcomes) == {"passed": 1}
@@ -262,6 +305,8 @@ def test_what_cannot_work_is_refused_before_an_experiment_exists(bench, monkeypa
         refusal(model="small", timeout=-1)
     bench.api.patch(f"/api/agents/{bench.agent}", {"harness_url": "http://127.0.0.1:1"})
     assert refusal().endswith(f"run `evalkit run {bench.dataset} --agent {bench.agent}`")
+    monkeypatch.setattr(launch, "scoring_build", lambda: "another")
+    assert "(another) and the server runs" in refusal()
     monkeypatch.setattr(launch, "VERSION", "0.0.1")
     assert refusal().endswith("run `evalkit update`")
     assert bench.latest() is None

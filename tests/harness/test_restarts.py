@@ -73,10 +73,11 @@ def test_the_agent_is_not_blamed_for_the_servers_absence(own, harness):
         case("fetching", held=True, fields=failed) | {"fixtures": ["q3 pack.pdf"]},
         case("crashed", held=True, fields=failed),
         case("untimed", quick, held=True),
+        case("in-doubt", {"budget": {"seconds": 0.1}}, held=True),
         case("timed", quick, held=True, fields={"duration_seconds": 0.01}),
     )
     id = bench.run("--no-wait").experiment_id
-    eventually(lambda: len(harness.runs) == 4)
+    eventually(lambda: len(harness.runs) == 5)
     server.stop()
     harness.release.set()
     server.start()
@@ -84,7 +85,8 @@ def test_the_agent_is_not_blamed_for_the_servers_absence(own, harness):
     assert bench.outcomes(id) == {
         "fetching": "incomplete",
         "crashed": "agent_error",
-        "untimed": "unscored",
+        "untimed": "passed",
+        "in-doubt": "incomplete",
         "timed": "passed",
     }
 

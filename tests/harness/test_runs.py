@@ -115,6 +115,20 @@ def test_artifacts_are_copied_and_outlast_the_harness(bench, harness, workspace,
     assert given(bench.cli.json("evaluate", card.experiment_id)["outcomes"]) == {"failed": 1}
 
 
+@one_database
+@pytest.mark.parametrize("workspace", ["local"], indirect=True)
+def test_a_run_that_gave_no_answer_or_never_began_gets_no_verdict(bench, harness):
+    harness.capabilities["provides"]["trajectory"] = False
+    bench.write(
+        case("misnamed", {"not_contains": "secret"}, fields={"answer": None, "text": "secret"}),
+        case("waiting", fields={"status": "queued"}) | {"timeout": 0.1},
+        case("slow", held=True) | {"timeout": 0.1},
+    )
+    outcomes = bench.outcomes(bench.run().experiment_id)
+    assert outcomes == {"misnamed": "incomplete", "waiting": "incomplete", "slow": "agent_error"}
+    assert harness.stopped() == {"waiting", "slow"}
+
+
 def test_a_late_trajectory_is_refetched(bench, harness):
     bench.write(case("a", {"budget": {"steps": 5}}, trajectory=[{"code": 404}, None]))
     card = bench.run()
@@ -134,7 +148,7 @@ def test_resuming_makes_only_the_missing_and_incomplete_runs(bench, harness):
 
 
 def test_cancelling_a_server_run_stops_its_harness_runs(shared, harness, api):
-    shared.write(case("a"), case("b", held=True), case("c"))
+    shared.write(case("a"), case("b", held=True, stopped_as="failed"), case("c"))
     card = shared.run("--concurrency", 1, "--no-wait")
     id = card.experiment_id
     eventually(lambda: harness.calls["status", "b"])
@@ -153,7 +167,7 @@ def test_cancelling_a_server_run_stops_its_harness_runs(shared, harness, api):
 @pytest.mark.parametrize("workspace", ["local"], indirect=True)
 @pytest.mark.parametrize(("how", "starts"), [(signal.SIGINT, 2), (signal.SIGKILL, 1)])
 def test_a_local_run_that_was_stopped_or_killed_resumes(bench, harness, how, starts):
-    bench.write(case("a", held=True))
+    bench.write(case("a", held=True, stopped_as="completed"))
     command = [EVALKIT, "run", bench.dataset, "--agent", bench.agent]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         eventually(lambda: harness.calls["status", "a"])

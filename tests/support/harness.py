@@ -39,6 +39,7 @@ class FakeHarness(ThreadingHTTPServer):
     dict with any of `code`, `headers` and `body`, or one of "hang", "drop", "drip" and "flood".
 
     A run with `held` goes on until `release` is set. `fields` are added to its last status.
+    One that is stopped ends as `stopped_as`.
     """
 
     request_queue_size = 256
@@ -82,8 +83,10 @@ class FakeHarness(ThreadingHTTPServer):
 
     def status(self, run):
         script = run.request["input"]
-        if run.stopped or (script.get("held") and not self.release.is_set()):
-            return {"run_id": run.id, "status": "cancelled" if run.stopped else "running"}
+        if run.stopped:
+            return {"run_id": run.id, "status": script.get("stopped_as", "cancelled")}
+        if script.get("held") and not self.release.is_set():
+            return {"run_id": run.id, "status": "running"}
         done = {"status": "completed", "answer": "Done.", "artifacts": []}
         return {"run_id": run.id, **done, **script.get("fields", {})}
 

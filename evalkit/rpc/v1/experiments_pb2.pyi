@@ -237,7 +237,7 @@ class FinishExperimentRequest(_message.Message):
     def __init__(self, experiment_id: _Optional[str] = ..., attempt: _Optional[int] = ..., stop_reason: _Optional[str] = ...) -> None: ...
 
 class Run(_message.Message):
-    __slots__ = ("case_id", "repetition", "run_id", "status", "error", "started_at", "duration_seconds", "answer", "output", "model", "artifacts", "session_ids", "traced", "spans_from_elsewhere", "expected_spans", "spans", "mapping_version", "trajectory", "missing_evidence", "case_hash", "scores", "workspace", "unwatched")
+    __slots__ = ("case_id", "repetition", "run_id", "status", "error", "started_at", "duration_seconds", "answer", "output", "model", "artifacts", "session_ids", "traced", "spans_from_elsewhere", "expected_spans", "spans", "mapping_version", "trajectory", "missing_evidence", "case_hash", "scores", "workspace", "doubtful_seconds", "stray_span")
     CASE_ID_FIELD_NUMBER: _ClassVar[int]
     REPETITION_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
@@ -260,7 +260,8 @@ class Run(_message.Message):
     CASE_HASH_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
-    UNWATCHED_FIELD_NUMBER: _ClassVar[int]
+    DOUBTFUL_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    STRAY_SPAN_FIELD_NUMBER: _ClassVar[int]
     case_id: str
     repetition: int
     run_id: str
@@ -283,8 +284,9 @@ class Run(_message.Message):
     case_hash: str
     scores: bytes
     workspace: bytes
-    unwatched: bool
-    def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., run_id: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., started_at: _Optional[int] = ..., duration_seconds: _Optional[float] = ..., answer: _Optional[str] = ..., output: _Optional[bytes] = ..., model: _Optional[str] = ..., artifacts: _Optional[bytes] = ..., session_ids: _Optional[_Iterable[str]] = ..., traced: bool = ..., spans_from_elsewhere: bool = ..., expected_spans: _Optional[int] = ..., spans: _Optional[int] = ..., mapping_version: _Optional[int] = ..., trajectory: _Optional[bytes] = ..., missing_evidence: _Optional[str] = ..., case_hash: _Optional[str] = ..., scores: _Optional[bytes] = ..., workspace: _Optional[bytes] = ..., unwatched: bool = ...) -> None: ...
+    doubtful_seconds: float
+    stray_span: str
+    def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., run_id: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., started_at: _Optional[int] = ..., duration_seconds: _Optional[float] = ..., answer: _Optional[str] = ..., output: _Optional[bytes] = ..., model: _Optional[str] = ..., artifacts: _Optional[bytes] = ..., session_ids: _Optional[_Iterable[str]] = ..., traced: bool = ..., spans_from_elsewhere: bool = ..., expected_spans: _Optional[int] = ..., spans: _Optional[int] = ..., mapping_version: _Optional[int] = ..., trajectory: _Optional[bytes] = ..., missing_evidence: _Optional[str] = ..., case_hash: _Optional[str] = ..., scores: _Optional[bytes] = ..., workspace: _Optional[bytes] = ..., doubtful_seconds: _Optional[float] = ..., stray_span: _Optional[str] = ...) -> None: ...
 
 class RecordRunsRequest(_message.Message):
     __slots__ = ("experiment_id", "attempt", "runs")
@@ -315,7 +317,7 @@ class RecordRunsResponse(_message.Message):
     def __init__(self, cancelled: bool = ..., taken: _Optional[_Iterable[_Union[TakenSession, _Mapping]]] = ...) -> None: ...
 
 class RunResult(_message.Message):
-    __slots__ = ("case_id", "repetition", "run_id", "case_hash", "outcome", "error", "duration_seconds", "prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "scores", "stale", "failed_tool")
+    __slots__ = ("case_id", "repetition", "run_id", "case_hash", "outcome", "error", "duration_seconds", "prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "scores", "stale", "failed_tool", "doubtful_seconds")
     CASE_ID_FIELD_NUMBER: _ClassVar[int]
     REPETITION_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
@@ -330,6 +332,7 @@ class RunResult(_message.Message):
     SCORES_FIELD_NUMBER: _ClassVar[int]
     STALE_FIELD_NUMBER: _ClassVar[int]
     FAILED_TOOL_FIELD_NUMBER: _ClassVar[int]
+    DOUBTFUL_SECONDS_FIELD_NUMBER: _ClassVar[int]
     case_id: str
     repetition: int
     run_id: str
@@ -344,7 +347,8 @@ class RunResult(_message.Message):
     scores: bytes
     stale: bool
     failed_tool: str
-    def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., run_id: _Optional[str] = ..., case_hash: _Optional[str] = ..., outcome: _Optional[str] = ..., error: _Optional[str] = ..., duration_seconds: _Optional[float] = ..., prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ..., cost_usd: _Optional[float] = ..., scores: _Optional[bytes] = ..., stale: bool = ..., failed_tool: _Optional[str] = ...) -> None: ...
+    doubtful_seconds: float
+    def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., run_id: _Optional[str] = ..., case_hash: _Optional[str] = ..., outcome: _Optional[str] = ..., error: _Optional[str] = ..., duration_seconds: _Optional[float] = ..., prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ..., cost_usd: _Optional[float] = ..., scores: _Optional[bytes] = ..., stale: bool = ..., failed_tool: _Optional[str] = ..., doubtful_seconds: _Optional[float] = ...) -> None: ...
 
 class CaseRow(_message.Message):
     __slots__ = ("case_id", "hash", "tags")

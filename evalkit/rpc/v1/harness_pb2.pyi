@@ -125,20 +125,22 @@ class HarnessKey(_message.Message):
     def __init__(self, url: _Optional[str] = ..., api_key: _Optional[str] = ...) -> None: ...
 
 class Start(_message.Message):
-    __slots__ = ("case_id", "repetition", "key", "started_at", "run_id", "resumed")
+    __slots__ = ("case_id", "repetition", "key", "started_at", "run_id", "resumed", "stopped")
     CASE_ID_FIELD_NUMBER: _ClassVar[int]
     REPETITION_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     STARTED_AT_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     RESUMED_FIELD_NUMBER: _ClassVar[int]
+    STOPPED_FIELD_NUMBER: _ClassVar[int]
     case_id: str
     repetition: int
     key: str
     started_at: int
     run_id: str
     resumed: bool
-    def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., key: _Optional[str] = ..., started_at: _Optional[int] = ..., run_id: _Optional[str] = ..., resumed: bool = ...) -> None: ...
+    stopped: bool
+    def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., key: _Optional[str] = ..., started_at: _Optional[int] = ..., run_id: _Optional[str] = ..., resumed: bool = ..., stopped: bool = ...) -> None: ...
 
 class RecordStartsRequest(_message.Message):
     __slots__ = ("experiment_id", "attempt", "starts")

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from evalkit.rpc.v1 import options_pb2 as evalkit_dot_rpc_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x65valkit/rpc/v1/releases.proto\x12\x0e\x65valkit.rpc.v1\x1a\x1c\x65valkit/rpc/v1/options.proto\".\n\x07Release\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x12\n\nwheel_path\x18\x02 \x01(\t\"8\n\x14\x44ownloadWheelRequest\x12\r\n\x05\x62uild\x18\x01 \x01(\t\x12\x11\n\tfile_name\x18\x02 \x01(\t2\x8e\x02\n\x0eReleaseService\x12@\n\nCheckReady\x12\x15.evalkit.rpc.v1.Empty\x1a\x15.evalkit.rpc.v1.Empty\"\x04\x90\xb5\x18\x01\x12\x42\n\nGetRelease\x12\x15.evalkit.rpc.v1.Empty\x1a\x17.evalkit.rpc.v1.Release\"\x04\x90\xb5\x18\x01\x12v\n\rDownloadWheel\x12$.evalkit.rpc.v1.DownloadWheelRequest\x1a\x15.evalkit.rpc.v1.Chunk\"&\x8a\xb5\x18\x1e\n\x1c/api/cli/{build}/{file_name}\x90\xb5\x18\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x65valkit/rpc/v1/releases.proto\x12\x0e\x65valkit.rpc.v1\x1a\x1c\x65valkit/rpc/v1/options.proto\"E\n\x07Release\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x12\n\nwheel_path\x18\x02 \x01(\t\x12\x15\n\rscoring_build\x18\x03 \x01(\t\"8\n\x14\x44ownloadWheelRequest\x12\r\n\x05\x62uild\x18\x01 \x01(\t\x12\x11\n\tfile_name\x18\x02 \x01(\t2\x8e\x02\n\x0eReleaseService\x12@\n\nCheckReady\x12\x15.evalkit.rpc.v1.Empty\x1a\x15.evalkit.rpc.v1.Empty\"\x04\x90\xb5\x18\x01\x12\x42\n\nGetRelease\x12\x15.evalkit.rpc.v1.Empty\x1a\x17.evalkit.rpc.v1.Release\"\x04\x90\xb5\x18\x01\x12v\n\rDownloadWheel\x12$.evalkit.rpc.v1.DownloadWheelRequest\x1a\x15.evalkit.rpc.v1.Chunk\"&\x8a\xb5\x18\x1e\n\x1c/api/cli/{build}/{file_name}\x90\xb5\x18\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,9 +39,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RELEASESERVICE'].methods_by_name['DownloadWheel']._loaded_options = None
   _globals['_RELEASESERVICE'].methods_by_name['DownloadWheel']._serialized_options = b'\212\265\030\036\n\034/api/cli/{build}/{file_name}\220\265\030\001'
   _globals['_RELEASE']._serialized_start=79
-  _globals['_RELEASE']._serialized_end=125
-  _globals['_DOWNLOADWHEELREQUEST']._serialized_start=127
-  _globals['_DOWNLOADWHEELREQUEST']._serialized_end=183
-  _globals['_RELEASESERVICE']._serialized_start=186
-  _globals['_RELEASESERVICE']._serialized_end=456
+  _globals['_RELEASE']._serialized_end=148
+  _globals['_DOWNLOADWHEELREQUEST']._serialized_start=150
+  _globals['_DOWNLOADWHEELREQUEST']._serialized_end=206
+  _globals['_RELEASESERVICE']._serialized_start=209
+  _globals['_RELEASESERVICE']._serialized_end=479
 # @@protoc_insertion_point(module_scope)

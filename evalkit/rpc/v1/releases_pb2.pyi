@@ -6,12 +6,14 @@ from typing import ClassVar as _ClassVar, Optional as _Optional
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Release(_message.Message):
-    __slots__ = ("version", "wheel_path")
+    __slots__ = ("version", "wheel_path", "scoring_build")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     WHEEL_PATH_FIELD_NUMBER: _ClassVar[int]
+    SCORING_BUILD_FIELD_NUMBER: _ClassVar[int]
     version: str
     wheel_path: str
-    def __init__(self, version: _Optional[str] = ..., wheel_path: _Optional[str] = ...) -> None: ...
+    scoring_build: str
+    def __init__(self, version: _Optional[str] = ..., wheel_path: _Optional[str] = ..., scoring_build: _Optional[str] = ...) -> None: ...
 
 class DownloadWheelRequest(_message.Message):
     __slots__ = ("build", "file_name")

@@ -10,6 +10,7 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    false,
 )
 
 from evalkit.storage.tables import Id, Time, metadata
@@ -75,6 +76,7 @@ runs = Table(
     Column("scored_spans", BigInteger),  # null: no score rests on spans
     Column("started_at", Time),
     Column("failed_tool", Text),  # in a run that did not pass, the last whose call failed
+    Column("doubtful_seconds", Double, nullable=False, server_default="0"),
 )
 
 run_contents = Table(
@@ -97,6 +99,7 @@ starts = Table(
     Column("started_at", Time, nullable=False),
     Column("run_id", Text, nullable=False),
     Column("resumed", Boolean, nullable=False),
+    Column("stopped", Boolean, nullable=False, server_default=false()),
 )
 
 # Runs whose data was deleted for good. Nothing is stored under their ids again.

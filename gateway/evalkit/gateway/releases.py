@@ -12,4 +12,4 @@ _GET = releases_pb2.DESCRIPTOR.services_by_name["ReleaseService"].methods_by_nam
 async def release(request: Request) -> dict[str, str]:
     reply = await services_of(request).call(_GET, Empty())
     wheel_url = str(request.base_url).rstrip("/") + reply.wheel_path
-    return {"version": reply.version, "wheel_url": wheel_url}
+    return {"version": reply.version, "scoring_build": reply.scoring_build, "wheel_url": wheel_url}

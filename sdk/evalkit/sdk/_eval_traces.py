@@ -4,18 +4,17 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
 from opentelemetry import context, trace
-from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 from opentelemetry.sdk.trace.sampling import Decision, SamplingResult
 
 from evalkit.domain import run_marks
+from evalkit.sdk import _strays
 
 _IN_RUN = context.create_key("evalkit-run")
-_in_experiment = ContextVar("evalkit-experiment", default=False)
 _REMEMBERED_TRACES = 20_000
 
 
@@ -67,19 +66,11 @@ def under(root: trace.Span) -> Iterator[None]:
         root.end()
 
 
-@contextmanager
-def in_experiment() -> Iterator[None]:
-    """Marks evalkit's own work, such as a call to the judge, whose spans belong to no run."""
-    token = _in_experiment.set(True)
-    try:
-        yield
-    finally:
-        _in_experiment.reset(token)
-
-
-def is_stray(span: ReadableSpan, parent_context: context.Context | None) -> bool:
-    """Whether a span that is starting begins a trace where no experiment's context has reached."""
-    return not (span.parent or _in_experiment.get() or context.get_value(_IN_RUN, parent_context))
+class Watcher(SpanProcessor):
+    def on_start(self, span: Span, parent_context: context.Context | None = None) -> None:
+        # A run's root starts before its trace is known.
+        if not (trace_of(span) or run_marks.SOURCE in (span.attributes or {})):
+            _strays.note(span)
 
 
 def keep_eval_spans(provider: object) -> None:
@@ -96,10 +87,14 @@ def keep_eval_spans(provider: object) -> None:
         result = decide(parent_context, trace_id, *args, **kwargs)
         if result.decision.is_sampled():
             return result
-        if trace_id not in _traces and not context.get_value(_IN_RUN, parent_context):
+        if trace_id in _traces or context.get_value(_IN_RUN, parent_context):
+            decision = Decision.RECORD_AND_SAMPLE
+        elif _strays.are_watched():
+            decision = Decision.RECORD_ONLY  # Processors see it, and export nothing.
+        else:
             return result
         # A refusing sampler hands back no attributes, and the span would start without its own.
         attributes = args[2] if len(args) > 2 else kwargs.get("attributes")
-        return SamplingResult(Decision.RECORD_AND_SAMPLE, attributes, result.trace_state)
+        return SamplingResult(decision, attributes, result.trace_state)
 
     sampler.should_sample = should_sample

@@ -1,12 +1,12 @@
 """`run_experiment` and `evaluate_experiment`."""
 
 import asyncio
-import functools
 import sys
 import warnings
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec
 
@@ -33,6 +33,7 @@ from evalkit.runs.store import HttpStore
 from evalkit.runs.threads import Threads
 from evalkit.sdk._binding import Task
 from evalkit.sdk._journal import FileJournal
+from evalkit.sdk._loop_time import Overlap, Turns, timing_turns
 from evalkit.sdk._results import ExperimentResult
 from evalkit.sdk._task_agent import TaskAgent
 
@@ -40,6 +41,8 @@ if TYPE_CHECKING:
     from evalkit.sdk._run_spans import RunSpans
 
 P = ParamSpec("P")
+_AgentFor = Callable[[Json | None], TaskAgent]
+"""From the experiment, or None in a dry run."""
 
 
 async def arun_experiment(
@@ -83,6 +86,7 @@ async def arun_experiment(
     ids = [case_ids] if isinstance(case_ids, str) else list(case_ids or ())
     if case_ids is not None and not ids:
         raise Invalid("case_ids is empty; leave it out to run every case")
+    overlap = Overlap() if concurrency is None and bound.is_async else None
     if concurrency is None:
         # Many sync agents break on threads, and their crashes would be scored as their own.
         concurrency = CONCURRENCY if bound.is_async else 1
@@ -93,8 +97,11 @@ async def arun_experiment(
         ready = await threads.call(
             _prepare, api, request, bound, _listed(evaluators), judge, dry_run
         )
-        with ready.spans.watching() if ready.spans else nullcontext():
-            return await (_dry_run if dry_run else _run)(api, threads, task_threads, ready)
+        with ready.spans.watching() if ready.spans else nullcontext(), timing_turns() as turns:
+            agent_for = partial(ready.task_agent, threads, task_threads, turns, overlap)
+            result = await (_dry_run if dry_run else _run)(api, threads, agent_for, ready)
+    _advise(ready, result, overlap)
+    return result
 
 
 async def aevaluate_experiment(
@@ -126,7 +133,7 @@ def _blocking(
 ) -> Callable[P, ExperimentResult]:
     name = function.__name__.removeprefix("a")
 
-    @functools.wraps(function)
+    @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> ExperimentResult:
         if asyncio._get_running_loop():
             raise Invalid(
@@ -163,7 +170,12 @@ class _Ready:
     spans: "RunSpans | None"
 
     def task_agent(
-        self, threads: Threads, task_threads: Threads, experiment: Json | None
+        self,
+        threads: Threads,
+        task_threads: Threads,
+        turns: Turns,
+        overlap: Overlap | None,
+        experiment: Json | None,
     ) -> TaskAgent:
         return TaskAgent(
             self.task,
@@ -175,6 +187,8 @@ class _Ready:
             traced=(experiment or self.agent)["trajectory_source"] == "otel",
             has_tokens=self.plan.reply["agent_has_tokens"],
             spans=self.spans,
+            turns=turns,
+            overlap=overlap,
         )
 
 
@@ -217,14 +231,12 @@ def _run_spans(api: Api, agent: Json, source: str) -> "RunSpans | None":
     return RunSpans(api.login, agent["ref"], api.get("/api/whoami")["username"], source)
 
 
-async def _run(
-    api: Api, threads: Threads, task_threads: Threads, ready: _Ready
-) -> ExperimentResult:
+async def _run(api: Api, threads: Threads, agent_for: _AgentFor, ready: _Ready) -> ExperimentResult:
     request, plan = ready.request, ready.plan
     experiment, work = await threads.call(
         launch.start, api, request, plan, ready.scoring, "sdk", ready.provides
     )
-    id, agent = experiment["experiment_id"], ready.task_agent(threads, task_threads, experiment)
+    id, agent = experiment["experiment_id"], agent_for(experiment)
     store, journal = HttpStore(api, threads, experiment), FileJournal(experiment, ready.spans)
     ended = False
     try:
@@ -238,17 +250,15 @@ async def _run(
         raise
     finally:
         journal.close(all_stored=ended)
-    result = _report(await threads.call(read_scorecard, api, id))
-    _advise(ready, result)
-    return result
+    return _report(await threads.call(read_scorecard, api, id))
 
 
 async def _dry_run(
-    api: Api, threads: Threads, task_threads: Threads, ready: _Ready
+    api: Api, threads: Threads, agent_for: _AgentFor, ready: _Ready
 ) -> ExperimentResult:
     ref, [case] = ready.agent["ref"], ready.plan.cases
     store, work = DryRunStore(api, threads, ref), Work([Slot(case.id, 1)])
-    agent = ready.task_agent(threads, task_threads, None)
+    agent = agent_for(None)
     try:
         await launch.drive(store, ready.plan, ready.scoring, ready.request.limits, agent, work)
     except Interrupted:
@@ -263,9 +273,7 @@ async def _dry_run(
     say(report)
     totals = scorecards.totals([(case.id, run.outcome)])
     card = {"run": run.to_json(), "report": report}
-    result = ExperimentResult(None, run_url(api, ref, run.run_id), scorecard=card, **totals)
-    _advise(ready, result)
-    return result
+    return ExperimentResult(None, run_url(api, ref, run.run_id), scorecard=card, **totals)
 
 
 def _report(card: Json) -> ExperimentResult:
@@ -275,7 +283,7 @@ def _report(card: Json) -> ExperimentResult:
     return result
 
 
-def _advise(ready: _Ready, result: ExperimentResult) -> None:
+def _advise(ready: _Ready, result: ExperimentResult, overlap: Overlap | None) -> None:
     spans, name = ready.spans, ready.request.agent
     if spans and spans.lost:
         say(f"error: {spans.lost:,} spans did not reach the server: {spans.flush()}")
@@ -284,5 +292,10 @@ def _advise(ready: _Ready, result: ExperimentResult) -> None:
     usage, latency = result.scorecard.get("usage"), result.scorecard.get("latency")
     if latency and latency["median"] > 1 and ready.request.limits.concurrency == 1:
         say("Runs went one at a time. If the task is safe to overlap, pass concurrency=10.")
+    if overlap and overlap.has_ended:
+        say(
+            "The task blocks the event loop, so its later runs went one at a time. To overlap "
+            "them, put its blocking calls in asyncio.to_thread."
+        )
     if ready.request.limits.max_cost and usage and usage["unpriced"]:
         say(f"warning: max_cost could not count {usage['unpriced']:,} runs whose cost is unknown")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from weakref import WeakSet
 
 from opentelemetry import trace
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
@@ -9,10 +10,11 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from evalkit.client.login import Login
 from evalkit.domain.runs import Run
-from evalkit.domain.terminal import counted
-from evalkit.runs.progress import say
-from evalkit.sdk import _eval_traces
+from evalkit.domain.terminal import one_line
+from evalkit.sdk import _eval_traces, _strays
 from evalkit.sdk._sender import encode, sender_for
+
+_watched: WeakSet[TracerProvider] = WeakSet()
 
 
 class RunSpans:
@@ -26,6 +28,11 @@ class RunSpans:
         if not isinstance(provider, TracerProvider):
             provider = TracerProvider(ALWAYS_ON, shutdown_on_exit=False)
         _eval_traces.keep_eval_spans(provider)
+        if not self._sender.watches_spans and provider not in _watched:
+            # Its spans reach the server through an exporter, which learns of them too late.
+            _watched.add(provider)
+            provider.add_span_processor(_eval_traces.Watcher())
+        self._run_ids: set[str] = set()
         self._ended: dict[str, list[ReadableSpan]] = {}
         self._tracer = provider.get_tracer("evalkit")
 
@@ -39,16 +46,9 @@ class RunSpans:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Around the experiment. A tool call that is in no run's trace escapes every check."""
-        before = self._sender.strays
-        with _eval_traces.in_experiment():
+        """Around the experiment."""
+        with _strays.no_runs_work(), _strays.following_pools():
             yield
-        if strays := self._sender.strays - before:
-            say(
-                f"warning: {counted(strays, 'span')} began on a thread that has no trace context, "
-                "and no evaluator saw any that lacks a run's session id. If the agent starts "
-                "threads, run their work with contextvars.copy_context().run"
-            )
 
     @contextmanager
     def around(self, run: Run) -> Iterator[None]:
@@ -60,8 +60,9 @@ class RunSpans:
         ids = root.get_span_context()
         known = _eval_traces.remember(ids.trace_id)
         spans = known.spans = self._ended[run.run_id] = []
+        self._run_ids.add(run.run_id)
         try:
-            with _eval_traces.under(root):
+            with _eval_traces.under(root), _strays.of_a_run() as strays:
                 yield
         finally:
             # Read in this order, a span that ends meanwhile is in one set or the other.
@@ -71,11 +72,25 @@ class RunSpans:
                 sender.add([root])
                 spans.append(root)
             run.expected_spans, known.spans = len(unended | sent | {ids.span_id}), None
-        if any(not _mentions(spans, session_id) for session_id in run.session_ids[1:]):
+        run.stray_span = one_line(self._unclaimed(run, strays), 100) if strays else ""
+        if any(not _strays.keys_holding(spans, [id]) for id in run.session_ids[1:]):
             # The task's session is not in this trace, so at least one more span is owed.
             run.expected_spans += 1
         unseen = sender.is_fed_late or (self._has_provider and not sender.watches_spans)
         run.spans_from_elsewhere |= unseen or bool(unended)
+
+    def _unclaimed(self, run: Run, strays: _strays.Strays) -> str:
+        """A trace that names a run's session is that run's. If this run has named its own on such
+        a trace, then one that holds another id in the same attribute is another run's too.
+        """
+        keys = _strays.keys_holding(list(strays.values()), run.session_ids)
+        return _strays.first_unclaimed(
+            strays,
+            lambda span: (
+                not keys.isdisjoint(span.attributes or {})
+                or bool(_strays.keys_holding([span], self._run_ids))
+            ),
+        )
 
     def take(self, run: Run) -> bytes:
         """The spans that ended while the run's task ran, as an OTLP export."""
@@ -85,9 +100,3 @@ class RunSpans:
         """Why spans of this experiment were lost; empty if none were."""
         self._sender.flush()
         return self._sender.problem if self.lost else ""
-
-
-def _mentions(spans: list[ReadableSpan], session_id: str) -> bool:
-    """A mapping may take the session's id from any attribute."""
-    values = (value for span in spans for value in (span.attributes or {}).values())
-    return any(isinstance(value, str | int) and str(value) == session_id for value in values)

@@ -48,8 +48,6 @@ class Sender:
         """A processor feeds it, so it learns of each span at once."""
         self.is_fed_late = False
         """An exporter feeds it, from a batch processor that may hold spans back."""
-        self.strays = 0
-        """Traces that began outside any experiment."""
         self.lost = 0
         self.problem = ""
         """Why spans were last lost."""

@@ -16,11 +16,12 @@ from typing import TYPE_CHECKING, Any
 from evalkit.domain import times
 from evalkit.domain.cases import Case
 from evalkit.domain.errors import Invalid
-from evalkit.domain.runs import Run
+from evalkit.domain.runs import Run, known_seconds
 from evalkit.domain.transcript import shorten
 from evalkit.runs.loop import Interrupted, time_is_up
 from evalkit.runs.threads import Threads
 from evalkit.sdk._binding import Task, take_result
+from evalkit.sdk._loop_time import Overlap, Stopwatch, Turns
 from evalkit.sdk._results import Fixture
 
 if TYPE_CHECKING:
@@ -43,6 +44,9 @@ class TaskAgent:
     has_tokens: bool
     spans: "RunSpans | None"
     """None without OpenTelemetry, when spans can still come from another process."""
+    turns: Turns
+    overlap: Overlap | None
+    """None if the user has chosen how many runs overlap."""
 
     async def invoke(self, case: Case, run: Run, seconds: float | None) -> None:
         run.model, run.session_ids = self.model, [run.run_id]
@@ -57,7 +61,8 @@ class TaskAgent:
             "repetition": run.repetition,
             "tags": list(case.tags),
         }
-        async with self._files(case) as files:
+        turn = self.overlap.turn() if self.overlap else nullcontext()
+        async with turn, self._files(case) as files:
             values = {"input": given, "files": files, "model": self.model, "metadata": metadata}
             with self.spans.around(run) if self.spans else nullcontext():
                 # In a task of its own, so that the context variables it sets reach no other run.
@@ -71,13 +76,15 @@ class TaskAgent:
 
     async def _timed(self, run: Run, values: Mapping[str, Any], seconds: float | None) -> None:
         """From the task's first step to its last, since others may block the loop around them."""
-        run.started_at, began = times.to_iso(time.time_ns()), time.monotonic()
+        run.started_at, watch = times.to_iso(time.time_ns()), Stopwatch(self.turns)
         with suppress(TimeoutError):
-            async with asyncio.timeout(seconds) as limit:
+            async with watch.timeout(seconds) as limit:
                 await self._call(run, values)
-        run.duration_seconds = time.monotonic() - began
-        if limit.expired() or (seconds and run.duration_seconds > seconds):
+        took, doubtful = run.duration_seconds, run.doubtful_seconds = watch.read()
+        if limit.expired() or (seconds and took - doubtful > seconds):
             run.fail(time_is_up(seconds))
+        if self.overlap:
+            self.overlap.count(watch.has_blocked(), known_seconds(took, doubtful) is None)
 
     async def _call(self, run: Run, values: Mapping[str, Any]) -> None:
         try:

@@ -24,7 +24,7 @@ try:
     )
     from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
-    from evalkit.sdk import _eval_traces
+    from evalkit.sdk import _eval_traces, _strays
     from evalkit.sdk._sender import Sender, sender_for
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
@@ -96,10 +96,11 @@ def eval_run(
     """Put the block's spans in a new trace that belongs to the eval run of `metadata`.
 
     `metadata` is the task's, or that of a harness's `POST /runs`, which also needs the run's id
-    as `session_id`. Without metadata the job is no eval run, and the block runs unmarked.
+    as `session_id`. Without metadata the job is no eval run, and its spans count for none.
     """
     if not metadata or not {"session_id", "experiment_id", "case_id"} & metadata.keys():
-        yield
+        with _strays.no_runs_work():
+            yield
         return
     session_id = session_id or metadata.get("session_id")
     if not session_id:
@@ -129,7 +130,7 @@ def _send(sender: Sender, spans: Sequence[ReadableSpan], only: SpanFilter | None
     sender.add(wanted)
 
 
-class _Processor(SpanProcessor):
+class _Processor(_eval_traces.Watcher):
     def __init__(self, sender: Sender, only: SpanFilter | None) -> None:
         self._sender, self._only = sender, only
         sender.watches_spans = True
@@ -137,11 +138,11 @@ class _Processor(SpanProcessor):
     def on_start(self, span: Span, parent_context: context.Context | None = None) -> None:
         if span.context and (known := _eval_traces.trace_of(span)):
             known.open.add(span.context.span_id)
-        elif _eval_traces.is_stray(span, parent_context):
-            self._sender.strays += 1
+        super().on_start(span)
 
     def on_end(self, span: ReadableSpan) -> None:
-        _send(self._sender, [span], self._only)
+        if span.context and span.context.trace_flags.sampled:
+            _send(self._sender, [span], self._only)
         if span.context and (known := _eval_traces.trace_of(span)):
             known.open.discard(span.context.span_id)
 
