@@ -44,10 +44,6 @@ def check_name(name: str, noun: str) -> str:
     return name
 
 
-def snake_case(name: str) -> str:
-    return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
-
-
 def stored_id(name: str) -> str:
     """A session's or user's id as it is stored. A very long one ends in its hash."""
     if len(name) > MAX_ID:
