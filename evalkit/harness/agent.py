@@ -206,6 +206,8 @@ class HarnessAgent:
         run.session_ids, run.started_at = [start.run_id], start.started_at
         run.traced = run.spans_from_elsewhere = self._traced
 
+        queued = False
+
         async def look() -> Json:
             nonlocal unwatched, queued
             status = await retried(partial(self._harness.status, run.run_id, patience), patience)
@@ -213,7 +215,6 @@ class HarnessAgent:
             queued = status["status"] == "queued"
             return status
 
-        queued = False
         status = await until_ended(look, seconds - _since(start.started_at))
         run.duration_seconds = _since(start.started_at)
         run.doubtful_seconds = run.duration_seconds if unwatched else 0

@@ -80,6 +80,8 @@ class Work:
     spent: float = 0
     starts: list[Start] = field(default_factory=list)
     """The runs on a harness that have to be followed, in place of new ones."""
+    had_doubt: bool = False
+    """An incomplete run had time that may not have been its own."""
 
     @classmethod
     def of(cls, cases: Sequence[Case], repetitions: int, results: Sequence[Json]) -> "Work":
@@ -99,6 +101,7 @@ class Work:
             missing=[slot for slot in slots if slot not in recorded],
             unsettled=[slot for slot in recorded if slot not in outcomes],
             outcomes=outcomes,
+            had_doubt=any(r["outcome"] == "incomplete" and r["doubtful_seconds"] for r in results),
             spent=spent + sum(each["cost_usd"] or 0 for each in results),
         )
 

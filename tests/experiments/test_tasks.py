@@ -206,6 +206,21 @@ def test_an_async_task_is_not_charged_for_the_time_that_another_blocks(bench):
 
 
 @one_database
+def test_runs_whose_time_was_in_doubt_are_resumed_one_at_a_time(bench):
+    bench.write(*(case(id, budget={"seconds": 0.55}) for id in "abcdef"))
+
+    async def task():
+        await asyncio.sleep(0)
+        time.sleep(0.15)
+        await asyncio.sleep(0)
+        return "Done."
+
+    first = bench.run(task)
+    assert first.outcomes["incomplete"] >= 4
+    assert given(bench.run(task, resume=first.experiment_id).outcomes) == {"passed": 6}
+
+
+@one_database
 def test_an_async_task_that_keeps_blocking_stops_overlapping(bench):
     bench.write(*(case(f"c{n:02}") for n in range(12)))
     going, company = set(), {}

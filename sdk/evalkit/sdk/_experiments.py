@@ -238,6 +238,8 @@ async def _run(api: Api, threads: Threads, agent_for: _AgentFor, ready: _Ready) 
     )
     id, agent = experiment["experiment_id"], agent_for(experiment)
     store, journal = HttpStore(api, threads, experiment), FileJournal(experiment, ready.spans)
+    if agent.overlap and work.had_doubt:
+        agent.overlap.has_ended = True  # Or the same runs would hold each other up again.
     ended = False
     try:
         work = await threads.call(journal.replay, api, work)
