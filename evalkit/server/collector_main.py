@@ -21,6 +21,7 @@ def main() -> None:
     from evalkit.collector.agent_mappings import AgentMappings
     from evalkit.collector.ingest.admission import THREADS
     from evalkit.collector.ingest.assembler import Assembler
+    from evalkit.collector.ingest.gatherer import Gatherer
     from evalkit.collector.ingest.grpc_port import GrpcPort
     from evalkit.collector.ingest.packers import Packers
     from evalkit.collector.ingest.receiver import CollectorService
@@ -53,8 +54,11 @@ def main() -> None:
             stack.callback(Mover(database, settings.move_spans_after).stop)
         packers = Packers()
         stack.callback(packers.stop)
+        gatherer = Gatherer(database, mappings, packers, assembler)
+        stack.callback(gatherer.stop)
+        rate = settings.agent_spans_per_second
         collector = CollectorService(
-            database, mappings, assembler, refusals, packers, settings.agent_spans_per_second
+            database, mappings, assembler, refusals, packers, gatherer, rate
         )
         read_metrics: Callable[[], str] = str
         if settings.monitoring_port is not None:

@@ -102,6 +102,8 @@ class Database(ABC):
     """Where the spans that were moved out of it are."""
     _driver_fault: type[Exception]
     _writer: AbstractContextManager[Any]
+    _mark: str
+    """What stands for a parameter."""
 
     @staticmethod
     def open(url: str, blob_url: str = "") -> "Database":
@@ -162,6 +164,11 @@ class Database(ABC):
             log.warning("the database is unavailable: %s", cause)
             raise Unavailable("the database is unavailable; try again shortly") from fault
 
+    def append(self, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+        """Insert a few whole rows durably, in one round trip. Never call it in a transaction."""
+        with self._writer, self._connect() as connection:
+            _driver(connection).execute(*_insertion(table, table.c.keys(), rows, self._mark))
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -208,6 +215,7 @@ class Database(ABC):
 
 class _SQLite(Database):
     _driver_fault = sqlite3.OperationalError
+    _mark = "?"
 
     def __init__(self, url: URL, blob_url: str) -> None:
         self.blob_url = blob_url
@@ -241,13 +249,10 @@ class _SQLite(Database):
     ) -> None:
         # One statement for many rows: executemany gives up the GIL at each row, and under load
         # then waits milliseconds to get it back.
-        head = f"INSERT INTO {table.name} ({_quoted(columns)}) VALUES "
-        marks = f"({','.join('?' * len(columns))})"
         step = MAX_KEYS // len(columns)
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
-            values = tuple(chain.from_iterable(some))
-            _driver(connection).execute(head + ",".join([marks] * len(some)), values)
+            _driver(connection).execute(*_insertion(table, columns, some, self._mark))
 
     def among(self, column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
         return column.in_(bindparam(parameter, expanding=True))
@@ -293,6 +298,8 @@ class _SQLite(Database):
 
 
 class _PostgreSQL(Database):
+    _mark = "%b"
+
     def __init__(self, url: URL, blob_url: str) -> None:
         import psycopg
 
@@ -364,6 +371,14 @@ class _PostgreSQL(Database):
 @cache
 def _type_names(engine: Engine, table: Table, columns: tuple[str, ...]) -> list[str]:
     return [table.c[name].type.compile(engine.dialect).lower() for name in columns]
+
+
+def _insertion(
+    table: Table, columns: Sequence[str], rows: Sequence[Any], mark: str
+) -> tuple[str, tuple[Any, ...]]:
+    marks = ",".join([f"({','.join([mark] * len(columns))})"] * len(rows))
+    sql = f"INSERT INTO {table.name} ({_quoted(columns)}) VALUES {marks}"
+    return sql, tuple(chain.from_iterable(rows))
 
 
 def _quoted(columns: Sequence[str]) -> str:

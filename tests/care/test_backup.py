@@ -13,7 +13,7 @@ from tests.support.server import Server, eventually
 from tests.support.spans import Traced, order_lookup
 from tests.support.stored import database_of
 
-PASSING = {"backlog", "login_failures", "packs", "starts"}
+PASSING = {"backlog", "inbox", "login_failures", "packs", "starts"}
 """Tables that are empty in a small store at rest on SQLite."""
 
 

@@ -26,6 +26,7 @@ NO_RUN_DATA = """
     workspaces
 """
 ONLY_IDS = "backlog deleted_runs deleted_traces packs starts"
+EMPTIED_FIRST = "inbox"
 
 
 @pytest.fixture
@@ -63,7 +64,11 @@ def test_an_end_users_data_goes_from_every_table_and_blob(cli, api, server, watc
     outcomes = api.get(f"/api/experiments/{id}")["outcomes"]
     planted = places_of(server, gone)
     # A new table belongs in one of the lists above, or the sample store must put run data in it.
-    tables = {table.name for table in all_tables()} - {*NO_RUN_DATA.split(), *ONLY_IDS.split()}
+    tables = {table.name for table in all_tables()} - {
+        *NO_RUN_DATA.split(),
+        *ONLY_IDS.split(),
+        EMPTIED_FIRST,
+    }
     assert {place.split(".")[0] for place in planted if not place.startswith("blob ")} == tables
 
     deleted = cli.json("data", "delete", watched.agent, "--end-user", gone, "--yes")

@@ -28,6 +28,14 @@ class _Zstd(threading.local):
 _zstd = _Zstd()
 
 
+def compress(data: bytes) -> bytes:
+    return _zstd.compressor.compress(data)
+
+
+def decompress(data: bytes) -> bytes:
+    return _zstd.decompressor.decompress(data)
+
+
 class Contents(NamedTuple):
     trace_id: bytes
     spans: list[Span]
@@ -52,7 +60,7 @@ def pack(share: Contents, mapping: Mapping) -> Chunk:
     if logs:
         held = {facts.id for facts in digest.spans}
         digest.awaited = tuple(sorted({log.otlp.span_id for log in logs} - held))
-    encoded, compress = _encode_digest(digest), _zstd.compressor.compress
+    encoded = _encode_digest(digest)
     return Chunk(
         trace_id,
         mapping.stamp,
@@ -65,13 +73,12 @@ def pack(share: Contents, mapping: Mapping) -> Chunk:
 
 def unpack_digest(packed: bytes) -> Digest:
     if packed.startswith(zstandard.FRAME_HEADER):
-        packed = _zstd.decompressor.decompress(packed)
+        packed = decompress(packed)
     return _decode_digest(packed)
 
 
 def unpack(trace_id: bytes, stored: Iterable[Any]) -> Contents:
     """From chunks or their rows: each span once, with its log records attached."""
-    decompress = _zstd.decompressor.decompress
     stored = list(stored)
     # Protobuf messages that are joined end to end parse as one.
     spans = records.read_spans(b"".join(decompress(part.spans) for part in stored if part.spans))

@@ -1,4 +1,4 @@
-"""The collector's tables. Spans are in `chunks`; all the rest can be rebuilt from them.
+"""The collector's tables. Spans are in `chunks` and `inbox`; the rest can be rebuilt from them.
 
 There are no foreign keys, because PostgreSQL would check one for every row on the ingest path.
 Indexes for look-ups start with the key and not the agent: PostgreSQL takes a new agent for one with
@@ -36,6 +36,15 @@ chunks = Table(
     Column("moved_bytes", BigInteger),
     Index(None, "trace_id"),
     Index(None, "agent_id", "trace_id"),  # for going through an agent's history
+)
+
+# Small exports, for the moment until they are gathered into chunks.
+inbox = Table(
+    "inbox",
+    metadata,
+    Column("agent_id", Id, primary_key=True),
+    Column("key", LargeBinary, primary_key=True),  # when it came, then a serial number
+    Column("spans", LargeBinary, nullable=False),
 )
 
 # A blob with the spans of the chunks in a range of ids.

@@ -4,9 +4,10 @@ from collections.abc import Collection
 
 from sqlalchemy import ColumnElement, Connection, delete, select
 
+from evalkit.collector import inbox
 from evalkit.collector.agent_mappings import AgentMappings
 from evalkit.collector.erasure.sessions import BATCH, SessionEraser
-from evalkit.domain.errors import Invalid, NotFound
+from evalkit.domain.errors import Invalid, NotFound, Unavailable
 from evalkit.domain.names import stored_id
 from evalkit.rpc.v1 import care_pb2 as pb
 from evalkit.services import access, run_index
@@ -62,7 +63,13 @@ class ErasureService:
 
     def _agent(self, ref: str, caller: Caller) -> Record:
         with self._database.read() as connection:
-            return access.find_agent_to_care_for(connection, caller, ref)
+            agent = access.find_agent_to_care_for(connection, caller, ref)
+        if not inbox.wait(self._database, agent.id):
+            raise Unavailable(
+                "some of the agent's spans are yet to be assembled, and would be missed; "
+                "check that a collector is running, and try again"
+            )
+        return agent
 
     def _erase(
         self, connection: Connection, agent: Record, ids: Collection[str], deleted: pb.Deleted

@@ -5,14 +5,18 @@ import threading
 import time
 import zlib
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, insert, select
 
+from evalkit.collector import inbox
 from evalkit.collector.agent_mappings import AgentMappings
 from evalkit.collector.chunks import Chunk
 from evalkit.collector.ingest.assembly import Assembly
+from evalkit.collector.ingest.group_commit import GroupCommit
 from evalkit.collector.mapping import document
 from evalkit.collector.mapping.engine import ENGINE_VERSION
 from evalkit.collector.store import Store
@@ -24,8 +28,6 @@ from evalkit.storage.tables.agents import agents
 from evalkit.storage.tables.sessions import deleted_traces, rereads
 
 log = logging.getLogger(__name__)
-
-_WAIT_FOR_COMPANY = 0.02
 
 _AGENT = (
     select(agents.c.mapping_version, rereads.c.agent_id.is_not(None))
@@ -46,12 +48,10 @@ def edition(prices: Prices) -> str:
     return f"{_engine_edition()}-{prices.edition}"
 
 
-@dataclass
-class _Waiting:
+class _Arrival(NamedTuple):
     agent_id: int
     chunks: list[Chunk]
-    done: bool = False
-    failed: bool = False
+    from_inbox: Sequence[bytes]
 
 
 class Assembler:
@@ -62,29 +62,20 @@ class Assembler:
         """Agents' traces that are worth compacting. Forgetting one costs only disk."""
         self._database = database
         self._mappings = mappings
-        self._waiting: list[_Waiting] = []
-        self._turn = threading.Condition()
-        self._committing = False
+        self._group = GroupCommit(self._commit)
 
-    def append(self, agent_id: int, chunks: list[Chunk], more_coming: bool) -> None:
+    def append(
+        self,
+        agent_id: int,
+        chunks: list[Chunk],
+        more_coming: bool = False,
+        from_inbox: Sequence[bytes] = (),
+    ) -> None:
         """Return once the chunks are durable. Spans that are already stored change nothing.
 
-        Whichever caller finds no commit under way commits for all who are waiting. With
-        `more_coming`, one who would commit alone first waits a moment for company.
+        The inbox's entries with those keys go in the same transaction.
         """
-        mine = _Waiting(agent_id, chunks)
-        with self._turn:
-            self._waiting.append(mine)
-            if more_coming and len(self._waiting) == 1:
-                self._turn.wait_for(lambda: mine.done or len(self._waiting) > 1, _WAIT_FOR_COMPANY)
-            self._turn.wait_for(lambda: mine.done or not self._committing)
-            group = []
-            if not mine.done:
-                group, self._waiting, self._committing = self._waiting, [], True
-        if group:
-            self._lead(group)
-        if mine.failed:
-            raise Unavailable("the spans could not be stored; send them again shortly")
+        self._group.add(_Arrival(agent_id, chunks, from_inbox), more_coming)
 
     def begin(self, connection: Connection, agent_id: int) -> Assembly:
         """In a transaction that holds the agent's lock."""
@@ -101,31 +92,14 @@ class Assembler:
         mapping = self._mappings.get(connection, agent_id, version)
         return Assembly(store, mapping, prices, has_deleted)
 
-    def _lead(self, group: list[_Waiting]) -> None:
+    def _commit(self, arrivals: list[_Arrival]) -> None:
         by_agent: dict[int, list[Chunk]] = {}
-        for waiting in group:
-            by_agent.setdefault(waiting.agent_id, []).extend(waiting.chunks)
-        failed = True
-        try:
-            self._commit(by_agent)
-            failed = False
-        except Unavailable:
-            pass
-        except Exception:
-            log.exception("spans could not be stored")
-        finally:
-            with self._turn:
-                for waiting in group:
-                    waiting.done, waiting.failed = True, failed
-                self._committing = False
-                self._turn.notify_all()
-
-    def _commit(self, by_agent: dict[int, list[Chunk]]) -> None:
-        locks = list(map(lock_for, by_agent))
+        for arrival in arrivals:
+            by_agent.setdefault(arrival.agent_id, []).extend(arrival.chunks)
         deferred = False
         self.commits += 1
         try:
-            with self._database.write(*locks) as connection:
+            with self._transaction(arrivals) as connection:
                 for agent_id, chunks in by_agent.items():
                     assembly = self.begin(connection, agent_id)
                     assembly.add(chunks)
@@ -136,7 +110,7 @@ class Assembler:
         except Exception:
             # Whatever is wrong with assembly, the spans must not be lost to it.
             log.exception("assembly failed; the spans are stored and will be assembled later")
-            with self._database.write(*locks) as connection:
+            with self._transaction(arrivals) as connection:
                 for agent_id, chunks in by_agent.items():
                     store = Store(self._database, connection, agent_id)
                     store.add_chunks(store.without_deleted(chunks))
@@ -145,3 +119,11 @@ class Assembler:
             deferred = True
         if deferred:
             self.backlog_grew.set()
+
+    @contextmanager
+    def _transaction(self, arrivals: list[_Arrival]) -> Iterator[Connection]:
+        locks = {lock_for(arrival.agent_id) for arrival in arrivals}
+        with self._database.write(*locks) as connection:
+            for agent_id, _, keys in arrivals:
+                inbox.remove(self._database, connection, agent_id, keys)
+            yield connection

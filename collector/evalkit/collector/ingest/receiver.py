@@ -8,8 +8,9 @@ from sqlalchemy import Connection, select
 from evalkit.collector.agent_mappings import AgentMappings
 from evalkit.collector.ingest.admission import Admission
 from evalkit.collector.ingest.assembler import Assembler
+from evalkit.collector.ingest.gatherer import Gatherer
 from evalkit.collector.ingest.packers import Packers
-from evalkit.collector.ingest.packing import Job
+from evalkit.collector.ingest.packing import Job, screen_export
 from evalkit.collector.ingest.rates import OverRate, Rates
 from evalkit.collector.ingest.refusals import NO_AGENT, Refusals
 from evalkit.collector.otlp.inflate import TOO_LARGE, inflate
@@ -49,6 +50,7 @@ class CollectorService:
         assembler: Assembler,
         refusals: Refusals,
         packers: Packers,
+        gatherer: Gatherer,
         spans_per_second: float,
     ) -> None:
         self._database = database
@@ -56,6 +58,7 @@ class CollectorService:
         self._assembler = assembler
         self._refusals = refusals
         self._packers = packers
+        self._gatherer = gatherer
         self._admission = Admission()
         self._rates = Rates(spans_per_second) if spans_per_second else None
         self._agent_of: dict[Sender, int] = {}
@@ -96,12 +99,8 @@ class CollectorService:
                     self._rates.check(access.ref_of(agent))
                 body = read_body()
                 with self._admission.room_for(size := len(body)):
-                    packed = self._packers.pack(
-                        Job(mapping.text, logs, json, agent.redaction), body
-                    )
-                    del body
-                    if packed.chunks:
-                        self._assembler.append(agent_id, packed.chunks, self._packers.busy)
+                    job = Job(mapping.text, logs, json, agent.redaction)
+                    spans, rejected = self._store(agent_id, job, body)
         except EvalkitError as error:
             # Every user sees refusals that have no agent, so those must name nothing.
             message = str(error) if agent_id else ""
@@ -111,12 +110,22 @@ class CollectorService:
             )
             raise
         if self._rates or self.on_stored:
-            self._account(agent, sum(len(chunk.digest.spans) for chunk in packed.chunks), size)
-        if not (rejected := packed.rejected):
+            self._account(agent, spans, size)
+        if not rejected:
             return pb.ExportResponse()
         cause, reason = ("logs outside a span", _BAD_LOGS) if logs else ("invalid ids", _BAD_SPANS)
         self._refusals.note(agent_id, cause, reason, rejected)
         return pb.ExportResponse(rejected=rejected, reason=reason)
+
+    def _store(self, agent_id: int, job: Job, body: bytes) -> tuple[int, int]:
+        """Return how many spans were stored, and how many records rejected."""
+        if not job.logs and self._gatherer.wants(agent_id, len(body)):
+            if (screened := screen_export(job, body)).spans:
+                self._gatherer.add(agent_id, job.mapping, screened)
+            return screened.spans, screened.rejected
+        if (packed := self._packers.pack(job, body)).chunks:
+            self._assembler.append(agent_id, packed.chunks, self._packers.busy)
+        return packed.spans, packed.rejected
 
     def _account(self, agent: Record, spans: int, size: int) -> None:
         if self._rates:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from evalkit.collector import inbox
 from evalkit.collector.agent_mappings import AgentMappings
 from evalkit.collector.queries import details, runs, usage
 from evalkit.collector.queries.harness_runs import HarnessRuns
@@ -133,8 +134,7 @@ class SessionService:
 
     @contextmanager
     def _reading(self, caller: Caller, ref: str) -> Iterator[tuple[Record, RunReader]]:
-        with self._database.snapshot() as connection:
-            agent = access.find_agent(connection, caller, ref)
+        with inbox.snapshot(self._database, caller, ref) as (connection, agent):
             yield agent, RunReader(self._database, connection, agent.id)
 
     def _shown(
@@ -158,10 +158,11 @@ class SessionService:
         store = Store(self._database, reader.connection, agent.id)
         loader = SessionLoader(store, names)
         deferred = store.deferred(loader.trace_ids(names))
+        stuck = inbox.is_stuck(reader.connection, agent.id)
         readings = [
             pb.SessionReading(
                 spans=loader.span_count(group),
-                pending=not deferred.isdisjoint(loader.trace_ids(group)),
+                pending=stuck or not deferred.isdisjoint(loader.trace_ids(group)),
             )
             for group in groups
         ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from evalkit.collector import inbox
 from evalkit.collector.agent_mappings import AgentMappings
 from evalkit.collector.chunks import Contents
 from evalkit.collector.mapping.engine import Mapping, compile_mapping
@@ -32,8 +33,7 @@ class TraceService:
     def check_arrivals(
         self, request: pb.CheckArrivalsRequest, caller: Caller
     ) -> pb.CheckArrivalsResponse:
-        with self._database.snapshot() as connection:
-            agent = access.find_agent(connection, caller, request.agent)
+        with inbox.snapshot(self._database, caller, request.agent) as (connection, agent):
             return arrivals.check_arrivals(connection, caller, agent)
 
     def check_session(self, request: pb.CheckSessionRequest, caller: Caller) -> pb.SessionCheck:
@@ -43,8 +43,7 @@ class TraceService:
         return self._check(caller, request.agent, request.session_id, request.mapping)
 
     def get_span(self, request: pb.GetSpanRequest, caller: Caller) -> pb.GetSpanResponse:
-        with self._database.snapshot() as connection:
-            agent = access.find_agent(connection, caller, request.agent)
+        with inbox.snapshot(self._database, caller, request.agent) as (connection, agent):
             store = Store(self._database, connection, agent.id)
             found = list(store.contents([trace_id_in(request.trace_id) or b""]))
         for span in found[0].spans if found else ():
@@ -55,8 +54,7 @@ class TraceService:
     def export_traces(
         self, request: pb.ExportTracesRequest, caller: Caller
     ) -> pb.ExportTracesResponse:
-        with self._database.snapshot() as connection:
-            agent = access.find_agent(connection, caller, request.agent)
+        with inbox.snapshot(self._database, caller, request.agent) as (connection, agent):
             store = Store(self._database, connection, agent.id)
             names = _sessions_meant(store, request.session_id) if request.session_id else []
             if request.session_id and not names:
@@ -69,8 +67,7 @@ class TraceService:
     def _check(
         self, caller: Caller, ref: str, asked: str, proposed: bytes | None
     ) -> pb.SessionCheck:
-        with self._database.snapshot() as connection:
-            agent = access.find_agent(connection, caller, ref)
+        with inbox.snapshot(self._database, caller, ref) as (connection, agent):
             active = self._mappings.get(connection, agent.id, agent.mapping_version)
             mapping = active if proposed is None else compile_mapping(checked(proposed))
             store = Store(self._database, connection, agent.id)
