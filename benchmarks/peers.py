@@ -53,7 +53,8 @@ def hundredfold(peer):
     peer.start()
     held = []
     for seed in range(20):
-        assert not peer.send(workload := peers.generate(5000, seed=seed)).failed_requests
+        workload = peers.generate(5000, seed=seed)
+        assert not peer.send(workload).failed_requests
         held += workload.sessions
     peer.settle()
     some = random.Random(0)

@@ -9,7 +9,8 @@ from sqlalchemy import inspect, select
 
 from evalkit.collector.otlp.records import read_spans
 from evalkit.storage.database import Database
-from evalkit.storage.tables.sessions import chunks
+from evalkit.storage.tables.sessions import chunks, inbox
+from tests.support.server import eventually
 
 
 @contextmanager
@@ -21,9 +22,19 @@ def database_of(server):
         database.close()
 
 
+@contextmanager
+def _at_rest(server):
+    """A snapshot, once the inbox has been emptied, as the API waits for too."""
+    with database_of(server) as database:
+        with database.read() as connection:
+            eventually(lambda: not connection.execute(select(inbox.c.key)).first())
+        with database.snapshot() as connection:
+            yield connection
+
+
 def stored_exports(server, trace_id):
     """The OTLP bytes of each of a trace's chunks of spans."""
-    with database_of(server) as database, database.read() as connection:
+    with _at_rest(server) as connection:
         bodies = connection.scalars(select(chunks.c.spans).where(chunks.c.trace_id == trace_id))
         return [zstandard.decompress(body) for body in bodies if body]
 
@@ -36,7 +47,7 @@ def stored_spans(server, trace_id):
 def places_of(server, marker):
     """Each `table.column` and blob that holds the text, in any case, compressed or not."""
     wanted, found = marker.lower().encode(), set()
-    with database_of(server) as database, database.snapshot() as connection:
+    with _at_rest(server) as connection:
         for name in inspect(connection).get_table_names():
             for row in connection.exec_driver_sql(f'SELECT * FROM "{name}"').mappings():
                 found |= {f"{name}.{column}" for column in row if wanted in _plain(row[column])}
