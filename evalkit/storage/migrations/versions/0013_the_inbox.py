@@ -5,8 +5,8 @@ from alembic import op
 
 from evalkit.storage.database import skip_compression
 
-revision = "0012"
-down_revision = "0011"
+revision = "0013"
+down_revision = "0012"
 
 
 def upgrade() -> None:
