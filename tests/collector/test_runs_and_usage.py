@@ -78,13 +78,14 @@ def test_token_sums_say_how_many_calls_they_leave_out(three_days, cli):
     assert "The tokens leave out 1 model call that gave no counts." in usage
 
 
-def test_creating_an_agent_is_no_run_unless_it_fails_or_more_follows(traced):
+def test_creating_an_agent_is_no_run_unless_it_fails_or_more_follows(traced, cli):
     creating = {"gen_ai.operation.name": "create_agent"}
     sound, broken, used = Trace(), Trace(), order_lookup("used")
     sound.span("POST", parent=sound.span("create_agent", creating))
     broken.span("create_agent", creating, status={"code": 2})
     traced.send([*sound.spans, *broken.spans, used.span("create_agent", creating)])
     assert ids(traced.runs()) == [broken.id.hex()]
+    assert "only create an agent" in cli.run("traces", "check", traced.agent, sound.id.hex()).output
 
     traced.send(used.spans)
     assert set(ids(traced.runs())) == {broken.id.hex(), "used"}

@@ -10,7 +10,7 @@ from evalkit.collector.chunks import Contents
 from evalkit.collector.mapping.sources import to_name
 from evalkit.collector.otlp.values import plain
 from evalkit.collector.sessions.outline import Outline
-from evalkit.collector.sessions.summary import cost_of
+from evalkit.collector.sessions.summary import cost_of, only_sets_up
 from evalkit.collector.trajectory.session import Session
 from evalkit.collector.trajectory.spans import lost_events
 from evalkit.domain.jsontext import Json
@@ -36,6 +36,10 @@ def session_gaps(
     session: Session, outline: Outline, trajectory: Json | None, prices: Prices, ref: str
 ) -> Iterator[Gap]:
     """Build the trajectory first: JSON that was cut is found only by reading it."""
+    if session.turns and all(only_sets_up(turn.facts) for turn in session.turns):
+        cause = "These spans only create an agent, so they are not listed as a run."
+        yield Gap(code="only_setup", cause=cause, mend="Check a session in which the agent ran.")
+        return
     push = f"`evalkit traces mapping push {ref} FILE`"
     if not any(facts.session for facts in session.turn_of):
         yield _no_session_id(session, push)

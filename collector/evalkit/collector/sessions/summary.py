@@ -131,7 +131,7 @@ def summarise(agent_id: int, session_id: str, traces: list[list[Facts]], prices:
     roots = list(map(stating_root, traces))
     question, answer = _question_and_answer(traces, roots)
     marks = set(map(_SOURCE, spans))
-    setup = not models and all(map(_only_sets_up, traces))
+    setup = not models and all(map(only_sets_up, traces))
     summary = Summary(
         agent_id,
         session_id,
@@ -154,7 +154,7 @@ def summarise(agent_id: int, session_id: str, traces: list[list[Facts]], prices:
     return _with_imported(summary, spans) if run_marks.IMPORTED in marks else summary
 
 
-def _only_sets_up(spans: list[Facts]) -> bool:
+def only_sets_up(spans: list[Facts]) -> bool:
     """Whether a trace creates agents without fault, and has nothing else but what that took."""
     ids = {span.id for span in spans}
     return any(span.kind == SETUP for span in spans) and all(
