@@ -62,7 +62,8 @@ def test_an_end_users_data_goes_from_every_table_and_blob(cli, api, server, watc
     api.post("/api/feedback", {"agent": watched.agent, **said})
     sample_store.add_indexed_runs(server, watched)
     outcomes = api.get(f"/api/experiments/{id}")["outcomes"]
-    planted = places_of(server, gone)
+    # Each batch that the rule scores drops the index, which is then built again.
+    planted = eventually(lambda: "segment_parts.content" in (p := places_of(server, gone)) and p)
     # A new table belongs in one of the lists above, or the sample store must put run data in it.
     tables = {table.name for table in all_tables()} - {
         *NO_RUN_DATA.split(),
