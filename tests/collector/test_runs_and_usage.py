@@ -6,6 +6,7 @@ from evalkit.domain.errors import Invalid
 from evalkit.domain.times import DAY, to_datetime
 from evalkit.services.prices import Prices
 from tests.support.server import eventually, unique
+from tests.support.shop import long_run
 from tests.support.spans import NEW_YEAR, Trace, assistant, order_lookup, user
 
 
@@ -147,3 +148,20 @@ def test_our_rates_agree_with_genai_prices_for_every_model():
 )
 def test_models_are_priced_however_they_are_named(model, provider, cost):
     assert Prices(()).cost(model, provider, NEW_YEAR, 1_000_000, 0) == pytest.approx(cost)
+
+
+def test_a_long_run_that_was_just_read_still_follows_its_spans_and_prices(traced, api):
+    trace, model = long_run("long", 300), unique("private")
+    root, check = trace.spans[0], f"/api/agents/{traced.agent}/sessions/long/check"
+    trace.model([user("More?")], assistant("No."), root, more={"llm.model_name": model})
+    traced.send(trace.spans)
+    assert traced.trajectory("long") == (first := traced.trajectory("long"))
+    assert api.get(check) == api.get(check)
+    assert "total_cost_usd" not in first["final_metrics"]
+    api.put(f"/api/prices/{model}", {"input": 1, "output": 1})
+    assert traced.trajectory("long")["final_metrics"]["total_cost_usd"] > 0
+    # As many spans as before, since one that ends later takes its namesake's place.
+    root.end_time_unix_nano, root.status.code = root.end_time_unix_nano + 1, 2
+    traced.send([root])
+    for read in (traced.trajectory("long"), api.get(check)["trajectory"]):
+        assert read["extra"]["error"] == "the span has the status ERROR"

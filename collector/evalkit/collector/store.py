@@ -97,10 +97,14 @@ class Store:
             by_id[row.id].spans, by_id[row.id].logs = row.spans, row.logs
 
     def contents(self, trace_ids: Collection[bytes]) -> Iterator[Contents]:
+        return (unpack(trace_id, rows) for trace_id, rows in self.packed(trace_ids).items())
+
+    def packed(self, trace_ids: Collection[bytes]) -> dict[bytes, list[Any]]:
+        """Each trace's chunks, as `unpack` takes them."""
         stored: dict[bytes, list[Any]] = {}
         for row in sorted(self._bodies(self._sql.bodies_of_traces, trace_ids), key=lambda r: r.id):
             stored.setdefault(row.trace_id, []).append(row)
-        return (unpack(trace_id, rows) for trace_id, rows in stored.items())
+        return stored
 
     def add_chunks(self, new: Iterable[Chunk]) -> None:
         agent = self.agent_id

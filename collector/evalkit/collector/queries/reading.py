@@ -1,10 +1,17 @@
 """Loads sessions' spans for reading."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
+from evalkit.collector.chunks import unpack
 from evalkit.collector.mapping.engine import Mapping
+from evalkit.collector.queries.remembered import fingerprint, remembered
 from evalkit.collector.store import Store
+from evalkit.collector.trajectory.builder import build_trajectory
 from evalkit.collector.trajectory.session import ReadTrace, Session
+from evalkit.domain import jsontext
+from evalkit.rpc.v1.sessions_pb2 import SessionReading
+from evalkit.services.prices import Prices
 
 
 class SessionLoader:
@@ -27,12 +34,26 @@ class SessionLoader:
     def span_count(self, session_ids: Sequence[str]) -> int:
         return sum(self._spans[name] for name in set(session_ids))
 
-    def load(self, groups: Sequence[list[str]], mapping: Mapping) -> list[Session]:
-        """The sessions of each group, read as one."""
+    def read(
+        self, groups: Sequence[list[str]], mapping: Mapping, agent_name: str, prices: Prices
+    ) -> Iterator[SessionReading]:
+        """The trajectory of each group's sessions, read as one, and what evidence it lacks."""
         wanted = [self.trace_ids(group) for group in groups]
-        contents = self._store.contents(set().union(*wanted))
-        traces = {each.trace_id: ReadTrace(each, mapping) for each in contents}
-        return [
-            Session.among([traces[i] for i in ids if i in traces], group, self._bare, mapping)
-            for group, ids in zip(groups, wanted, strict=True)
-        ]
+        packed = self._store.packed(set().union(*wanted))
+
+        @cache
+        def trace(id: bytes) -> ReadTrace:
+            return ReadTrace(unpack(id, packed[id]), mapping)
+
+        def build(group: list[str], ids: list[bytes]) -> SessionReading:
+            session = Session.among(map(trace, ids), group, self._bare, mapping)
+            reading = SessionReading(missing_evidence=session.missing_evidence())
+            if session.turns and (trajectory := build_trajectory(session, agent_name, prices)):
+                reading.trajectory = jsontext.dumps(trajectory)
+            return reading
+
+        for group, its_traces in zip(groups, wanted, strict=True):
+            ids = sorted(id for id in its_traces if id in packed)
+            spans = fingerprint(packed[id] for id in ids), frozenset(self._bare & its_traces)
+            key = (spans, tuple(group), mapping, agent_name, prices)
+            yield remembered.read(key, SessionReading, partial(build, group, ids))

@@ -10,8 +10,6 @@ from evalkit.collector.queries.harness_runs import HarnessRuns
 from evalkit.collector.queries.listed import Listed, RunReader
 from evalkit.collector.queries.reading import SessionLoader
 from evalkit.collector.store import Store
-from evalkit.collector.trajectory.builder import build_trajectory
-from evalkit.domain import jsontext
 from evalkit.domain.errors import Invalid, NotFound
 from evalkit.domain.jsontext import Json
 from evalkit.domain.names import stored_id
@@ -170,10 +168,9 @@ class SessionService:
             return readings
         mapping = self._mappings.get(reader.connection, agent.id, agent.mapping_version)
         prices = Prices.load(reader.connection)
-        for reading, session in zip(readings, loader.load(groups, mapping), strict=True):
-            reading.missing_evidence = session.missing_evidence()
-            if session.turns and (trajectory := build_trajectory(session, agent.name, prices)):
-                reading.trajectory = jsontext.dumps(trajectory)
+        built = loader.read(groups, mapping, agent.name, prices)
+        for reading, more in zip(readings, built, strict=True):
+            reading.MergeFrom(more)
         return readings
 
 

@@ -4,12 +4,13 @@ from collections.abc import Collection
 
 from evalkit.collector import inbox
 from evalkit.collector.agent_mappings import AgentMappings
-from evalkit.collector.chunks import Contents
+from evalkit.collector.chunks import Contents, unpack
 from evalkit.collector.mapping.engine import Mapping, compile_mapping
 from evalkit.collector.queries import arrivals, gaps
 from evalkit.collector.queries.arrivals import trace_id_in
 from evalkit.collector.queries.export import export_page
 from evalkit.collector.queries.mappings import checked
+from evalkit.collector.queries.remembered import fingerprint, remembered
 from evalkit.collector.queries.span_views import span_contents, span_readings
 from evalkit.collector.sessions.outline import Outline
 from evalkit.collector.store import Store
@@ -83,14 +84,20 @@ class TraceService:
                 check.gaps.extend(gaps.stray_logs(store.contents([trace_id_in(asked) or b""])))
                 return check
             shares = store.shares_of_sessions(names[:1])
-            contents = list(store.contents({share.trace_id for share in shares}))
+            packed = store.packed({share.trace_id for share in shares})
             prices = Prices.load(connection)
-        check.session_id = names[0]
-        bare = {share.trace_id for share in shares if share.bare}
-        session, moved = _read(contents, names[0], bare, active, mapping)
-        check.moves_to.extend(moved)
-        _describe(check, session, agent.name, prices)
-        check.gaps.extend(gaps.stray_logs(contents))
+        bare = frozenset(share.trace_id for share in shares if share.bare)
+
+        def read() -> pb.SessionCheck:
+            contents = [unpack(*trace) for trace in packed.items()]
+            session, moved = _read(contents, names[0], bare, active, mapping)
+            found = pb.SessionCheck(agent=check.agent, session_id=names[0], moves_to=moved)
+            _describe(found, session, agent.name, prices)
+            found.gaps.extend(gaps.stray_logs(contents))
+            return found
+
+        key = (fingerprint(packed.values()), bare, names[0], check.agent, active, mapping, prices)
+        check.MergeFrom(remembered.read(key, pb.SessionCheck, read))
         if others := ", ".join(f'"{name}"' for name in names[1:10]):
             cause = f"This trace also holds spans of other sessions: {others}."
             check.gaps.add(code="other_sessions", cause=cause, mend="Check each by its own id.")
