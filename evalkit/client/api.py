@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-import httpx
-
+from evalkit.client.light_httpx import httpx
 from evalkit.client.login import Login, call_timeout, current_login
 from evalkit.domain import jsontext
 from evalkit.domain.errors import EvalkitError, Invalid, Unavailable, error_for

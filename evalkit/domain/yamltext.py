@@ -4,21 +4,26 @@ An unquoted value is a number only if JSON would read it so, and a boolean only 
 `false`. So `NO`, `1:30`, `2021-02-01`, `007` and `+4930123` stay the text that was typed.
 """
 
+import io
 import math
 import re
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any, NoReturn
 
 import yaml
 from yaml.events import (
     AliasEvent,
+    DocumentEndEvent,
     DocumentStartEvent,
     MappingEndEvent,
     MappingStartEvent,
     ScalarEvent,
     SequenceEndEvent,
+    SequenceStartEvent,
     StreamEndEvent,
+    StreamStartEvent,
 )
 
 from evalkit.domain.jsontext import Json
@@ -28,6 +33,7 @@ MAX_DEPTH = 64
 MAX_REPEATED_BYTES = 64 << 20
 """How much a file may grow when its aliases are written out."""
 
+_TEXT_TAG = "tag:yaml.org,2002:str"
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL"), None),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -150,7 +156,7 @@ class _Reader:
         kind = type(event)
         if kind is AliasEvent:
             return self._alias(event, depth)
-        if event.tag and event.tag != "tag:yaml.org,2002:str":
+        if event.tag and event.tag != _TEXT_TAG:
             self._note(event, "YAML tags are not read; put text that starts with ! in quotes")
         if kind is ScalarEvent:
             value = event.value
@@ -237,19 +243,40 @@ def _extent(value: Any) -> tuple[int, int]:
     return 16 + sum(size for size, _ in extents), 1 + max((h for _, h in extents), default=0)
 
 
-class _Writer(yaml.CSafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
+_tag_of: Any = yaml.resolver.Resolver().resolve
+_node_of = yaml.representer.SafeRepresenter().represent_data
+_MAPPING = MappingStartEvent(None, None, True, flow_style=False), MappingEndEvent()
+_LIST = SequenceStartEvent(None, None, True, flow_style=False), SequenceEndEvent()
 
 
-def _write_text(writer: _Writer, text: str) -> yaml.ScalarNode:
-    style = "|" if "\n" in text else "" if isinstance(scalar(text), str) else "'"
-    return writer.represent_scalar("tag:yaml.org,2002:str", text, style)
+@lru_cache(maxsize=1024)
+def _text_event(text: str) -> ScalarEvent:
+    plain = (
+        isinstance(scalar(text), str) and _tag_of(yaml.ScalarNode, text, (True, False)) == _TEXT_TAG
+    )
+    return ScalarEvent(None, None, (plain, True), text, style="|" if "\n" in text else None)
 
 
-_Writer.add_representer(str, _write_text)
+def _write(value: Any, emit: Callable[[Any], None]) -> None:
+    """Straight to libyaml, several times faster than PyYAML's dumpers."""
+    if isinstance(value, str):
+        emit(_text_event(value))
+    elif isinstance(value, dict | list | tuple):
+        start, end = _MAPPING if isinstance(value, dict) else _LIST
+        emit(start)
+        for item in chain.from_iterable(value.items()) if isinstance(value, dict) else value:
+            _write(item, emit)
+        emit(end)
+    else:
+        emit(ScalarEvent(None, None, (True, False), _node_of(value).value))
 
 
 def dumps(value: Any) -> str:
     """YAML that `YamlFile`, and other readers too, read back as this JSON value."""
-    return yaml.dump(value, Dumper=_Writer, sort_keys=False, allow_unicode=True, width=100)
+    emit = yaml.CSafeDumper(out := io.StringIO(), allow_unicode=True, width=100).emit
+    emit(StreamStartEvent())
+    emit(DocumentStartEvent())
+    _write(value, emit)
+    emit(DocumentEndEvent())
+    emit(StreamEndEvent())
+    return out.getvalue()

@@ -10,8 +10,7 @@ from functools import cache
 from typing import IO, Any, TypeVar
 from urllib.parse import urlencode, urlsplit
 
-import httpx
-
+from evalkit.client.light_httpx import httpx
 from evalkit.domain.errors import Unavailable
 from evalkit.domain.terminal import one_line
 from evalkit.domain.version import VERSION

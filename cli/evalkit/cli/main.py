@@ -1,5 +1,6 @@
 """The entry point. Command modules import anything slow inside the command, to keep help quick."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -91,8 +92,17 @@ def _options(
     pass
 
 
+def _names(group: typer.models.TyperInfo) -> list[str | None]:
+    """A group with no name adds its commands to the top level."""
+    if isinstance(group.name, str) or group.typer_instance is None:
+        return [group.name]
+    return [command.name for command in group.typer_instance.registered_commands]
+
+
 def main() -> None:
-    # httpx loads its own command line, with click, rich and pygments, unless that import fails.
-    # It is most of the time that importing httpx takes.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # A command makes many objects and hardly a cycle.
+    gc.set_threshold(50_000)
+    # Typer would build every command in order to run one.
+    wanted = [each for each in app.registered_groups if set(_names(each)) & set(sys.argv[1:2])]
+    app.registered_groups = wanted or app.registered_groups
     app(prog_name="evalkit")

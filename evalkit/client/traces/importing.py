@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import httpx
-
 from evalkit.client import routes
 from evalkit.client.api import Api
 from evalkit.client.files import shown
+from evalkit.client.light_httpx import httpx
 from evalkit.client.traces import wire
 from evalkit.client.traces.layouts import CutShort, NotTraces, read_records
 from evalkit.client.traces.parts import LOGS, METRICS, PART_BYTES, Part, parts_of, request_body

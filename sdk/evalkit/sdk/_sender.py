@@ -12,7 +12,6 @@ import threading
 import time
 from collections.abc import Sequence
 
-import httpx
 from google.protobuf.message import DecodeError
 from opentelemetry import context
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
@@ -23,6 +22,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import Status
 
+from evalkit.client.light_httpx import httpx
 from evalkit.client.login import Login, call_timeout
 from evalkit.domain import jsontext
 from evalkit.domain.defaults import MAX_BODY_BYTES
