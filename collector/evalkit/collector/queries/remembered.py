@@ -29,7 +29,7 @@ def fingerprint(traces: Iterable[list[Any]]) -> bytes:
 class Remembered:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._held: OrderedDict[Hashable, bytes] = OrderedDict()
+        self._held: OrderedDict[object, bytes] = OrderedDict()
         self._bytes = 0
 
     def read(self, key: Hashable, kind: type[M], make: Callable[[], M]) -> M:
@@ -44,7 +44,7 @@ class Remembered:
             self._keep((kind, key), made.SerializeToString())
         return made
 
-    def _keep(self, key: Hashable, content: bytes) -> None:
+    def _keep(self, key: object, content: bytes) -> None:
         with self._lock:
             if len(content) <= _MAX_BYTES and key not in self._held:
                 self._held[key] = content
