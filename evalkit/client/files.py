@@ -10,6 +10,7 @@ import msgspec
 
 from evalkit.domain import jsontext
 from evalkit.domain.defaults import MAX_BODY_BYTES
+from evalkit.domain.errors import Invalid
 from evalkit.domain.problems import Problem, Problems
 from evalkit.domain.yamltext import YamlFile
 
@@ -23,6 +24,19 @@ def shown(path: Path) -> str:
 def absolute(path: Path) -> Path:
     """Links are kept, so that a dataset has the name under which its folder was linked."""
     return Path(os.path.normpath(path.absolute()))
+
+
+def expanded(text: str | Path) -> Path:
+    """A path that a user wrote, which may start with `~`."""
+    if "\0" in str(text):
+        raise Invalid(f"the path {str(text)!r} holds a NUL character; remove it")
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        raise Invalid(
+            f'"{text}" starts with the home folder of a user who does not exist; '
+            "write ~/ for your own, or give the whole path"
+        ) from None
 
 
 def read_text(path: Path) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from evalkit.client.files import absolute, read_text, read_yaml, shown
+from evalkit.client.files import absolute, expanded, read_text, read_yaml, shown
 from evalkit.domain.errors import Invalid
 from evalkit.domain.file_values import Values
 from evalkit.domain.jsontext import Json
@@ -61,8 +61,8 @@ class Project:
             raise Problems(values.source.problems)
         return cls(
             file,
-            absolute(file.parent / Path(cases).expanduser()) if cases else None,
-            absolute(file.parent / Path(fixtures).expanduser()) if fixtures else None,
+            absolute(file.parent / expanded(cases)) if cases else None,
+            absolute(file.parent / expanded(fixtures)) if fixtures else None,
             credentials,
             *gates,
         )

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Table, select, update
 from evalkit.domain.errors import Conflict, Invalid
 from evalkit.domain.jsontext import Json
 from evalkit.server.serve import explained
-from evalkit.server.settings import MIN_SECRET_KEY, Settings, sqlite_url
+from evalkit.server.settings import MIN_SECRET_KEY, Settings, key_in, sqlite_url
 from evalkit.services import audit, throttle
 from evalkit.services.identity import PEOPLE, set_password
 from evalkit.services.keys import PURPOSE, Keys
@@ -84,7 +84,7 @@ def rotate_key(settings: Settings, new_key: str | None, *, in_settings: bool) ->
     """
     folder = Path(settings.data_dir)
     file, pending = folder / "secret.key", folder / "secret.key.new"
-    in_folder = file.exists() and file.read_text().strip() == settings.secret_key
+    in_folder = file.exists() and _holds(file, settings.secret_key)
     if new_key is None and in_settings:
         raise Invalid("the secret key is set in the settings; pipe the new one to --key-stdin")
     if new_key is not None and len(new_key) < MIN_SECRET_KEY:
@@ -106,15 +106,21 @@ def rotate_key(settings: Settings, new_key: str | None, *, in_settings: bool) ->
     return {"stored_keys": changed, "key_file": None if in_settings else str(file)}
 
 
+def _holds(file: Path, key: str) -> bool:
+    with suppress(Invalid):
+        return key_in(file) == key
+    return False
+
+
 def _keep_pending(pending: Path, new_key: str | None) -> str:
     """On disk before anything is encrypted with it."""
-    if pending.exists() and (earlier := pending.read_text()):
+    if pending.exists() and (earlier := pending.read_text("utf-8")):
         if new_key not in (None, earlier):
             raise Conflict("an earlier rotation was cut off; run it again without --key-stdin")
         return earlier
     new_key = new_key or secrets.token_urlsafe(32)
     pending.touch(mode=0o600)
-    pending.write_text(new_key)
+    pending.write_text(new_key, "utf-8")
     flush(pending)
     flush(pending.parent)
     return new_key

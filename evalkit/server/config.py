@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
-from evalkit.client.files import read_yaml
+from evalkit.client.files import expanded, read_yaml
 from evalkit.domain import shapes
 from evalkit.domain.errors import Invalid
 from evalkit.domain.jsontext import Json
@@ -67,7 +67,7 @@ class Config:
         """Each value as text, and how a message names it."""
         self._folders: dict[str, Path] = {}
         if path := file or os.environ.get("EVALKIT_CONFIG"):
-            self._read(Path(path).expanduser())
+            self._read(expanded(path))
         _check_spelling()
         for key in KEYS:
             self._give(key, os.environ.get(variable(key)), variable(key))
@@ -83,7 +83,7 @@ class Config:
     def path(self, key: str, default: str = "") -> str:
         """One in the file is relative to the file."""
         text = self.text(key, default)
-        return text and str((self._folders.get(key, Path()) / Path(text).expanduser()).absolute())
+        return text and str((self._folders.get(key, Path()) / expanded(text)).absolute())
 
     def choice(self, key: str, *words: str) -> str:
         """The first word is the default."""

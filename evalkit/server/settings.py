@@ -174,7 +174,18 @@ def _stored_key(data_dir: Path) -> str:
             file.write(secrets.token_urlsafe(32))
             file.flush()
             os.fsync(file.fileno())
-    if len(key := path.read_text().strip()) < MIN_SECRET_KEY:
+    return key_in(path)
+
+
+def key_in(path: Path) -> str:
+    """A guess at a damaged key would shut everyone out of what the real one encrypted."""
+    key = path.read_bytes().decode("utf-8-sig", "replace").strip()
+    if "\0" in key or "\ufffd" in key:
+        raise Invalid(
+            f"{path} is damaged or not UTF-8 text; restore it from your copy, "
+            "or save it again with the UTF-8 encoding"
+        )
+    if len(key) < MIN_SECRET_KEY:
         raise Invalid(f"the secret key in {path} needs at least {MIN_SECRET_KEY} characters")
     return key
 

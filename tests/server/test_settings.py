@@ -56,11 +56,28 @@ def test_a_flag_wins_over_a_variable_which_wins_over_the_file(tmp_path, monkeypa
         (f"only: collector\nsecret_key: {KEY}", "parts that run apart must share a database; set"),
         (f"only: gateway\nsecret_key: {KEY}", "this gateway must be told where to find the servic"),
         ("internal: {services: 'http://a'}", "s.yaml:1: internal.services takes addresses like"),
+        ("data_dir: ~no-such-user/a", '"~no-such-user/a" starts with the home folder of a user wh'),
+        ('data_dir: "a\\0"', "the path 'a\\x00' holds a NUL character"),
     ],
 )
 def test_a_bad_setting_stops_start_up_with_its_place(text, message):
     Path("s.yaml").write_text(text)
     assert Cli().error("serve", "--config", "s.yaml").startswith(message)
+
+
+@pytest.mark.parametrize("command", ["serve", "try"])
+def test_the_home_folder_of_an_unknown_user_is_refused(command):
+    assert "a user who does not exist" in Cli().error(command, "--data-dir", "~no-such-user")
+
+
+def test_a_secret_key_that_an_editor_saved_again_is_the_same_or_is_refused():
+    file = Path("secret.key")
+    file.write_text(f"{KEY}\r\n", "utf-8-sig")
+    assert Settings.load(Path()).secret_key == KEY
+    for damaged in (KEY.encode("utf-16"), KEY.encode("utf-16-le"), bytes(43), b"\xff" * 43):
+        file.write_bytes(damaged)
+        assert "secret.key is damaged or not UTF-8 text" in Cli().error("serve", "--data-dir", ".")
+        assert file.read_bytes() == damaged
 
 
 def test_a_misspelt_variable_or_a_missing_file_is_not_passed_over(monkeypatch):

@@ -38,6 +38,7 @@ def try_locally(
     """
     require_server_extra()
     from evalkit.cli.sandbox import Model, run_sandbox
+    from evalkit.client.files import expanded
 
     if (base_url or api_key_env) and not model:
         raise Invalid("--base-url and --api-key-env need --model")
@@ -46,4 +47,4 @@ def try_locally(
     chosen = (
         Model(model, (base_url or _OPENAI).rstrip("/"), key_from(api_key_env)) if model else None
     )
-    run_sandbox(data_dir.expanduser().resolve(), chosen, stay=not then_exit)
+    run_sandbox(expanded(data_dir).resolve(), chosen, stay=not then_exit)
