@@ -72,6 +72,13 @@ def read_datasets(targets: Sequence[str | Path], project: Project) -> list[Local
         return [_read(folder, paths) for folder, paths in parts.items()]
 
 
+def read_dataset(path: Path, project: Project) -> LocalDataset:
+    """The one at a dataset's folder, or at a part of one."""
+    if absolute(path) == project.cases:
+        raise Invalid(f"{shown(path)} is the folder of all the datasets; name one of them")
+    return read_datasets([path], project)[0]
+
+
 def folder_of(name: str, project: Project) -> Path | None:
     """The folder of the dataset with this name, if the project has one."""
     folder = _cases_folder(project) / check_name(name, "dataset") if project.cases else None
@@ -106,7 +113,7 @@ def _dataset_folders(cases: Path) -> list[Path]:
             f"{shown(stray[0])} is in no dataset; move it into a subfolder, "
             "whose name becomes the dataset's"
         )
-    return [child for child in children if child.is_dir() and any(_yaml_files(child))]
+    return [c for c in children if c.is_dir() and (any(_yaml_files(c)) or any(_json_cases(c)))]
 
 
 def _dataset_folder(path: Path, project: Project) -> Path:
@@ -172,11 +179,15 @@ def _read(folder: Path, parts: list[Path]) -> LocalDataset:
     for path in dict.fromkeys(file for part in parts for file in _yaml_files(part)):
         if path not in special:
             _read_cases(dataset, path, registry)
-    for path in (file for part in parts for file in part.rglob("[!.]*.json")):
-        if path.name not in registry and _looks_like_cases(path):
+    for path in (file for part in parts for file in _json_cases(part)):
+        if path.name not in registry:
             message = "this looks like cases, but only YAML files are read; rename it to end in "
             dataset.problems.append(Problem(shown(path), 1, f"{message}.yaml, or move it out"))
     return dataset
+
+
+def _json_cases(folder: Path) -> Iterator[Path]:
+    return filter(_looks_like_cases, folder.rglob("[!.]*.json"))
 
 
 def _looks_like_cases(path: Path) -> bool:

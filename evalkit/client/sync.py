@@ -1,6 +1,7 @@
 """Publishes dataset folders to a workspace."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from evalkit.client.api import Api
 from evalkit.client.dataset_files import LocalDataset, folder_of, read_datasets
@@ -14,18 +15,22 @@ from evalkit.domain.jsontext import Json
 from evalkit.domain.problems import Problems
 
 
-def sync_for_run(api: Api, project: Project, reference: str, say: Say) -> list[Json]:
+def sync_for_run(
+    api: Api, project: Project, reference: str, say: Say, folder: Path | None = None
+) -> list[Json]:
     """What a run does first: sync a dataset given by bare name, with its base if it has one.
 
     A split, `finance/tax`, syncs all of `finance`. Nothing is synced for `name@workspace`, or for
     a name that the project has no folder for, and the run then takes what the server holds.
+    `folder` is the dataset's, if the user gave a path.
     """
     name, _ = split_reference(reference)
-    if "@" in name or project.cases is None:
-        return []
-    if (folder := folder_of(name, project)) is None:
-        say(f'{shown(project.cases)} has no folder "{name}", so nothing is synced.')
-        return []
+    if folder is None:
+        if "@" in name or project.cases is None:
+            return []
+        if (folder := folder_of(name, project)) is None:
+            say(f'{shown(project.cases)} has no folder "{name}", so nothing is synced.')
+            return []
     datasets = read_datasets([folder], project)
     if (extends := datasets[0].settings.extends) and (base := folder_of(extends, project)):
         datasets += read_datasets([base], project) if base != folder else []

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from evalkit.client.api import Api
+from evalkit.client.dataset_files import read_dataset
 from evalkit.client.experiments import experiment_url
 from evalkit.client.fixtures import fetch_fixture
 from evalkit.client.project import Project
@@ -15,6 +16,7 @@ from evalkit.client.sync import describe, sync_for_run
 from evalkit.domain.cases import Case, split_reference
 from evalkit.domain.errors import Conflict, Invalid
 from evalkit.domain.jsontext import Json
+from evalkit.domain.problems import Problems
 from evalkit.domain.runs import Slot, Start
 from evalkit.domain.scores import judge_usages, scores_from_json
 from evalkit.domain.version import VERSION
@@ -39,9 +41,21 @@ class Request:
     repetitions: int | None = None
     model: str | None = None
     resume: str | None = None
+    folder: Path | None = None
+    """The dataset's, if it was given as a path."""
 
     def __post_init__(self) -> None:
         check_amount("repetitions", self.repetitions, whole=True)
+
+    def at(self, place: Path) -> "Request":
+        """For the cases at a path: a dataset's folder, a folder within it, or a case file."""
+        local = read_dataset(place, Project.find(place))
+        if local.problems:
+            raise Problems(local.problems)
+        ids = self.case_ids or (() if local.whole else list(local.cases))
+        if not (ids or local.whole):
+            raise Invalid(f"{place} holds no case")
+        return replace(self, dataset=local.name, folder=local.folder, case_ids=ids)
 
     def selection(self) -> Json:
         dataset, split = split_reference(self.dataset)
@@ -141,8 +155,8 @@ def check_version(api: Api) -> None:
         )
 
 
-def sync_own(api: Api, project: Project, dataset: str) -> None:
-    for changes in sync_for_run(api, project, dataset, say):
+def sync_own(api: Api, project: Project, dataset: str, folder: Path | None = None) -> None:
+    for changes in sync_for_run(api, project, dataset, say, folder):
         if changes["added"] or changes["changed"] or changes["pruned"]:
             say(f"Synced {describe(changes)}")
 
@@ -150,7 +164,7 @@ def sync_own(api: Api, project: Project, dataset: str) -> None:
 def plan_run(api: Api, project: Project, request: Request) -> Plan:
     if request.resume:
         return _plan_resume(api, request)
-    sync_own(api, project, request.dataset)
+    sync_own(api, project, request.dataset, request.folder)
     plan = Plan.read(api.post("/api/experiment-plans", request.selection()))
     if states := plan.reply["states"]:
         say("Review states: " + ", ".join(f"{count:,} {name}" for name, count in states.items()))

@@ -161,6 +161,13 @@ def test_a_file_that_cannot_be_read_says_why(text, message):
     assert message in lint()[0]
 
 
+def test_a_dataset_whose_only_cases_are_in_json_is_not_passed_over():
+    write("evalkit.yaml", "cases: cases")
+    write("cases/d/all.json", '[{"id": "b", "input": "Hi"}]')
+    said = Cli().run("lint", "--offline").stdout
+    assert said.startswith("cases/d/all.json:1: this looks like cases, but only YAML")
+
+
 def test_a_folder_called_cases_is_never_taken_for_a_dataset():
     write("eval/cases/support/a.yaml", CLEAN)
     assert "a folder of datasets, or part of one?" in Cli().error("lint", "--offline", "eval/cases")

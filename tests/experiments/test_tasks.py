@@ -325,3 +325,18 @@ def test_what_cannot_work_is_refused_before_an_experiment_exists(bench, monkeypa
     monkeypatch.setattr(launch, "VERSION", "0.0.1")
     assert refusal().endswith("run `evalkit update`")
     assert bench.latest() is None
+
+
+@one_database
+def test_a_dataset_may_be_given_as_the_path_of_its_folder_or_of_a_part(bench):
+    bench.write(case("a", contains="Done"))
+    bench.write(case("b", contains="Done"), file="late/b.yaml")
+
+    def ran(path):
+        return sorted(bench.runs(run_experiment(path, bench.agent, lambda input: "Done.")))
+
+    assert ran(bench.folder / "late" / "b.yaml") == ["b"]
+    with pytest.raises(Invalid, match="cases is the folder of all the datasets"):
+        ran(Path("cases"))
+    Path("evalkit.yaml").unlink()
+    assert ran(bench.folder.absolute()) == ["a", "b"]

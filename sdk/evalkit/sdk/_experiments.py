@@ -46,7 +46,7 @@ _AgentFor = Callable[[Json | None], TaskAgent]
 
 
 async def arun_experiment(
-    dataset: str,
+    dataset: str | Path,
     agent: str,
     task: Callable[..., Any],
     evaluators: PythonEvaluator | Iterable[PythonEvaluator] = (),
@@ -67,6 +67,8 @@ async def arun_experiment(
     judge_effort: str | None = None,
 ) -> ExperimentResult:
     """Call `task` once for each case and repetition, and score and record each run.
+
+    `dataset` is a name, or the `Path` of a dataset's folder, a folder within it or a case file.
 
     The task's parameters bind by name from `input`, `files`, `model` and `metadata`. It returns a
     string (the answer), a dict (the output) or a `RunResult`. Up to `concurrency` calls overlap:
@@ -91,7 +93,9 @@ async def arun_experiment(
         # Many sync agents break on threads, and their crashes would be scored as their own.
         concurrency = CONCURRENCY if bound.is_async else 1
     limits = Limits(concurrency, timeout, max_cost, trace_timeout)
-    request = Request(agent, dataset, limits, split, ids, state, repetitions, model, resume)
+    request = Request(agent, str(dataset), limits, split, ids, state, repetitions, model, resume)
+    if isinstance(dataset, Path):
+        request = request.at(dataset)
     judge = JudgeChoice(judge_model, judge_base_url, judge_effort)
     with Api() as api, closing(Threads()) as threads, closing(Threads()) as task_threads:
         ready = await threads.call(
@@ -207,7 +211,7 @@ def _prepare(
             f'agent "{agent["ref"]}" has a Harness API, so evalkit drives it; run '
             f"`evalkit run {request.dataset} --agent {request.agent}`"
         )
-    project = Project.find()
+    project = Project.find(request.folder)
     plan = launch.plan_run(api, project, request)
     if dry_run:
         plan = replace(plan, cases=plan.cases[:1])
