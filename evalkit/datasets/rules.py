@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from evalkit.domain.cases import Case, CaseFixture
-from evalkit.domain.jsontext import Json
+from evalkit.domain.jsontext import Json, nests_past
 from evalkit.domain.names import suggestion
 from evalkit.domain.problems import Place
 from evalkit.domain.shapes import dotted
@@ -70,17 +70,7 @@ def label_fault(text: str, noun: str) -> str:
 
 
 def too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        level = [
-            child
-            for item in level
-            if isinstance(item, dict | list)
-            for child in (item.values() if isinstance(item, dict) else item)
-        ]
-        if not level:
-            return False
-    return True
+    return nests_past(value, MAX_DEPTH + 1)
 
 
 def overlay_faults(

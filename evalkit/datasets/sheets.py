@@ -6,6 +6,7 @@ In a cell, text is text. Any other value is JSON, and so is text that would be m
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -70,7 +71,7 @@ class Sheet:
         fields = [
             self._field(name.strip(), header_line) if name.strip() else None for name in header
         ]
-        for field in {field for field in fields if field and fields.count(field) > 1}:
+        for field in (field for field, count in Counter(fields).items() if field and count > 1):
             message = f'two columns both give "{field}"; remove one, or use --column "NAME="'
             raise Problems([Problem(self.name, header_line, message)])
         for line, cells in rows[start + 1 :]:

@@ -14,6 +14,7 @@ from evalkit.domain.shapes import Path, dotted, problems
 VERSION = "ATIF-v1.8"
 MAX_NESTING = 32
 """Levels of sub-agents."""
+MAX_ARGUMENT_DEPTH, _MAX_DEPTH = 100, 200
 
 _READABLE = re.compile(r"(?:ATIF-)?v?1\.[0-8]", re.IGNORECASE)
 _AGENT_ONLY = ("model_name", "reasoning_effort", "reasoning_content", "tool_calls", "metrics")
@@ -38,6 +39,8 @@ def read_atif(value: Any) -> Json:
             _refuse((), f"it cannot be written as JSON: {error}")
     if isinstance(value, str | bytes):
         value = _parse(value)
+    if jsontext.nests_past(value, _MAX_DEPTH):
+        _refuse((), f"it is nested {_MAX_DEPTH} levels deep or more")
     return _trajectory(value, ())
 
 
@@ -47,6 +50,8 @@ def decode_arguments(arguments: Any) -> Json | None:
         try:
             arguments = jsontext.loads(arguments.strip() or "{}")
         except ValueError:
+            return None
+        if jsontext.nests_past(arguments, MAX_ARGUMENT_DEPTH):
             return None
     return arguments if isinstance(arguments, dict) else None
 
@@ -179,12 +184,15 @@ def _result(value: Json, path: Path, call_ids: set[str], embedded: dict[str, Jso
         result["content"] = _content(content, (*path, "content")) if is_parts else _json(content)
     given = result.pop("subagent_trajectory_ref", [])
     # Before v1.2 there was one reference, not a list.
+    kept: list[Json] = []
+    aside: list[Json] = []
     for index, item in enumerate([given] if isinstance(given, dict) else given):
         reference = _reference(item, (*path, "subagent_trajectory_ref", index), embedded)
         usable = reference.keys() & {"trajectory_id", "trajectory_path"}
-        holder = result if usable else result.setdefault("extra", {})
-        holder["subagent_trajectory_ref"] = [*holder.get("subagent_trajectory_ref", ()), reference]
-    return result
+        (kept if usable else aside).append(reference)
+    if aside:
+        result.setdefault("extra", {})["subagent_trajectory_ref"] = aside
+    return result | ({"subagent_trajectory_ref": kept} if kept else {})
 
 
 def _json(content: Any) -> str:

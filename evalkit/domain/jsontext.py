@@ -45,6 +45,24 @@ def as_text(value: Any) -> str:
     return "" if value is None else dumps(value).decode()
 
 
+def nests_past(value: Any, levels: int) -> bool:
+    """Whether some value lies within `levels` lists and mappings.
+
+    Where JSON is kept it needs a limit well below Python's own, or what one stack could parse
+    would fail in a deeper one.
+    """
+    level = [value]
+    while level and levels:
+        inner: list[Any] = []
+        for item in level:
+            if isinstance(item, dict):
+                inner += item.values()
+            elif isinstance(item, list):
+                inner += item
+        level, levels = inner, levels - 1
+    return bool(level)
+
+
 def storable(text: str) -> str:
     """PostgreSQL's text cannot hold NUL, so both databases get U+FFFD in its place."""
     return text.replace("\0", "\ufffd")

@@ -63,6 +63,7 @@ class YamlFile:
         self.spellings: dict[int, tuple[float, str]] = {}
         """By identity, each decimal that would print otherwise than it was typed."""
         self._text = text
+        self._pairs: dict[yaml.Node, dict[Any, tuple[yaml.Node, yaml.Node]]] = {}
         try:
             self.documents = list(_Reader(self, text).documents())
         except yaml.MarkedYAMLError as error:
@@ -94,10 +95,25 @@ class YamlFile:
         node = self._nodes[int(place[0])]
         line = node.start_mark.line
         for step in place[1:]:
-            if (child := _child(node, step)) is None:
+            if (child := self._child(node, step)) is None:
                 return line, None
             line, node = child[0].start_mark.line, child[1]
         return line, node
+
+    def _child(self, node: yaml.Node, step: str | int) -> tuple[yaml.Node, yaml.Node] | None:
+        """The key, or for a list the item, and the value."""
+        if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+            return node.value[step], node.value[step]
+        if not isinstance(node, yaml.MappingNode):
+            return None
+        if node not in self._pairs:
+            self._pairs[node] = {key.value: (key, value) for key, value in node.value}
+        pairs = self._pairs[node]
+        if step in pairs or "<<" not in pairs:
+            return pairs.get(step)
+        merged = pairs["<<"][1]
+        sources = merged.value if isinstance(merged, yaml.SequenceNode) else [merged]
+        return next(filter(None, (self._child(source, step) for source in sources)), None)
 
     def _syntax_problem(self, error: yaml.MarkedYAMLError) -> Problem:
         cause = error.problem or "a syntax error"
@@ -109,20 +125,6 @@ class YamlFile:
             line = self._text.count("\n", 0, pasted.end()) + 1
             hint = f"line {line} has a no-break space, as pasted text can; type a plain one"
         return Problem(self.name, mark.line + 1 if mark else 1, f"not YAML ({cause}); {hint}")
-
-
-def _child(node: yaml.Node, step: str | int) -> tuple[yaml.Node, yaml.Node] | None:
-    """The key, or for a list the item, and the value."""
-    if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
-        return node.value[step], node.value[step]
-    if not isinstance(node, yaml.MappingNode):
-        return None
-    pairs = {key.value: (key, value) for key, value in node.value}
-    if step in pairs or "<<" not in pairs:
-        return pairs.get(step)
-    merged = pairs["<<"][1]
-    sources = merged.value if isinstance(merged, yaml.SequenceNode) else [merged]
-    return next(filter(None, (_child(source, step) for source in sources)), None)
 
 
 def scalar(text: str) -> Any:
@@ -144,6 +146,8 @@ class _Reader:
         self._next: Any = yaml.CBaseLoader(text).get_event
         self._lines = text.splitlines() if _HASH_THEN_DIGIT.search(text) else []
         self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._extents: dict[int, tuple[Any, int, int]] = {}
+        """The anchors' entries by the identity of their values, so that each is measured once."""
         self._repeated = 0
 
     def documents(self) -> Iterator[Any]:
@@ -177,7 +181,7 @@ class _Reader:
         if event.anchor:
             if event.anchor in self._anchors:
                 self._fail(event, f'the anchor "&{event.anchor}" is set twice; rename one')
-            self._anchors[event.anchor] = (value, *_extent(value))
+            self._anchors[event.anchor] = self._extents[id(value)] = (value, *self._extent(value))
         return value
 
     def _mapping(self, in_braces: bool, depth: int) -> Json:
@@ -233,14 +237,15 @@ class _Reader:
         self._note(event, message)
         raise Problems(self._file.problems)
 
-
-def _extent(value: Any) -> tuple[int, int]:
-    """Roughly the bytes that a value takes once it is loaded, and its levels of nesting."""
-    if not isinstance(value, dict | list):
-        return 16 + len(str(value)), 0
-    items = [*value, *value.values()] if isinstance(value, dict) else value
-    extents = [_extent(item) for item in items]
-    return 16 + sum(size for size, _ in extents), 1 + max((h for _, h in extents), default=0)
+    def _extent(self, value: Any) -> tuple[int, int]:
+        """Roughly the bytes that a value takes once it is loaded, and its levels of nesting."""
+        if id(value) in self._extents:
+            return self._extents[id(value)][1:]
+        if not isinstance(value, dict | list):
+            return 16 + len(str(value)), 0
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        extents = [self._extent(item) for item in items]
+        return 16 + sum(size for size, _ in extents), 1 + max((h for _, h in extents), default=0)
 
 
 _tag_of: Any = yaml.resolver.Resolver().resolve

@@ -11,7 +11,7 @@ from evalkit.domain import jsontext
 from evalkit.domain.jsontext import Json
 from evalkit.domain.scores import Errored, Score, Scored, verdict
 from evalkit.evaluators.definitions import listed, spelt_out
-from evalkit.evaluators.patterns import is_found, with_timed_patterns
+from evalkit.evaluators.patterns import is_found, schema_errors
 from evalkit.evaluators.values import difference, quote, unfenced
 
 _NUMBER = re.compile(
@@ -163,22 +163,13 @@ def number(options: Any, content: Content) -> Score:
 
 
 def json_schema(schema: Json, content: Content) -> Score:
-    # Slow to import, and few cases need them.
-    import jsonschema
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
+    from jsonschema.exceptions import best_match  # Slow to import, and few cases need it.
 
     try:
         data = content.data()
     except ValueError:
         return verdict(False, f"{content.noun} is not JSON: {quote(content.text)}")
-    dialect = with_timed_patterns(jsonschema.validators.validator_for(schema))
-    # With a registry of its own, the validator fetches no URL that a `$ref` names.
-    validator = dialect(schema, registry=Registry())
-    try:
-        error = jsonschema.exceptions.best_match(validator.iter_errors(data))
-    except Unresolvable as unresolvable:
-        return Errored(f'the schema refers to "{unresolvable.ref}"; put that under its $defs')
+    error = best_match(schema_errors(schema, data))
     if error is None:
         return verdict(True, f"{content.noun} fits the schema")
     return verdict(False, f"{content.noun} breaks the schema at {error.json_path}: {error.message}")

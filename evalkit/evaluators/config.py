@@ -7,10 +7,12 @@ from functools import lru_cache
 from typing import Any
 
 from evalkit.domain import jsontext
+from evalkit.domain.errors import Invalid
 from evalkit.domain.jsontext import Json
 from evalkit.domain.shapes import FLAG, Path, either, problems, record
 from evalkit.domain.shapes import Problem as ConfigProblem
 from evalkit.evaluators.definitions import CONTENT, DEFINITIONS, WITH_DEFAULTS, listed, spelt_out
+from evalkit.evaluators.patterns import check_repeats
 
 __all__ = ["ConfigProblem", "check_evaluators", "custom_names", "evaluators_schema"]
 
@@ -115,7 +117,10 @@ def _custom_problems(options: Any, path: Path) -> Iterator[ConfigProblem]:
 @lru_cache(maxsize=4096)
 def _regex_problem(pattern: str) -> str:
     try:
+        check_repeats(pattern)
         re.compile(pattern)
+    except Invalid as error:
+        return str(error)
     except (re.error, OverflowError, RecursionError) as error:
         return f"not a regular expression: {error}"
     return ""
@@ -128,9 +133,11 @@ def _schema_problem(text: bytes) -> str:
     schema = jsontext.loads(text)
     if not isinstance(schema.get("$schema", ""), str):
         return 'not a JSON Schema: "$schema" must be text'
-    dialect = jsonschema.validators.validator_for(schema)
     try:
+        dialect = jsonschema.validators.validator_for(schema)
         dialect.check_schema(schema)
+    except (OverflowError, RecursionError, ValueError) as error:
+        return f"not a JSON Schema: {error}"
     except jsonschema.SchemaError as error:
         return f"not a JSON Schema: at {error.json_path}, {error.message}"
     # A validator ignores the keywords that it does not know.

@@ -6,9 +6,10 @@ from typing import Any
 
 from sqlalchemy import Connection, insert, update
 
-from evalkit.domain.defaults import MAX_RUNS
+from evalkit.domain.defaults import MAX_RUNS, MAX_TEXT
 from evalkit.domain.errors import Conflict, Invalid
 from evalkit.domain.names import check_choice
+from evalkit.domain.transcript import shorten
 from evalkit.rpc.v1 import experiments_pb2 as pb
 from evalkit.services import access
 from evalkit.services import experiment_rows as rows
@@ -16,12 +17,15 @@ from evalkit.services.callers import Caller
 from evalkit.services.cases import find_dataset
 from evalkit.services.experiment_plans import Plan, current_plan, narrowing, new_plan, pinned_plan
 from evalkit.services.harness_calls import reopen_starts
+from evalkit.services.reported import check_judge
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.experiments import experiments
 
 CLIENT_DRIVERS = ("sdk", "local")
 
 _MAX_PAGE = 1000
+_MAX_SETUP_BYTES = 64 << 10
+"""Every list of experiments repeats it."""
 
 
 class ExperimentService:
@@ -37,6 +41,7 @@ class ExperimentService:
         self, request: pb.CreateExperimentRequest, caller: Caller
     ) -> pb.Experiment:
         check_choice(request.setup.driver, CLIENT_DRIVERS, "driver")
+        check_judge(request.setup.judge)
         with self._database.write("agents") as connection:
             agent = agent_to_run(connection, caller, request.selection.agent)
             plan = new_plan(connection, caller, agent, request.selection)
@@ -84,6 +89,7 @@ class ExperimentService:
 
     def claim_experiment(self, request: pb.ClaimExperimentRequest, caller: Caller) -> pb.Experiment:
         id = request.experiment_id
+        check_judge(request.judge)
         with self._database.write("agents", rows.lock_of(id)) as connection:
             experiment = rows.find_experiment(connection, caller, id, *rows.RUNNERS)
             setup = pb.Setup.FromString(experiment.setup)
@@ -115,7 +121,7 @@ class ExperimentService:
                 unfinished = scored < experiment.cases * experiment.repetitions
                 reason = request.stop_reason or ("some runs were never made" if unfinished else "")
                 status = rows.INTERRUPTED if reason else rows.COMPLETED
-                changes |= {"status": status, "stop_reason": reason}
+                changes |= {"status": status, "stop_reason": shorten(reason, MAX_TEXT)}
             return _change(connection, caller, id, **changes)
 
     def cancel_experiment(self, request: pb.ExperimentRequest, caller: Caller) -> pb.Experiment:
@@ -188,6 +194,11 @@ def begin_attempt(
 
 
 def _attempt(number: int, setup: pb.Setup, server_task: str | None) -> dict[str, Any]:
+    if setup.ByteSize() > _MAX_SETUP_BYTES:
+        raise Invalid(
+            "an experiment's model, judge, git details and evaluator names may have "
+            f"{_MAX_SETUP_BYTES >> 10} KiB in all; shorten them"
+        )
     return {
         "attempt": number,
         "setup": setup.SerializeToString(),

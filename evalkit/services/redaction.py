@@ -11,7 +11,7 @@ import regex
 
 from evalkit.domain import jsontext
 from evalkit.domain.errors import Invalid
-from evalkit.evaluators.patterns import MAX_SECONDS
+from evalkit.evaluators.patterns import MAX_SECONDS, check_repeats
 from evalkit.services import keyed_text
 
 MARK = "[redacted]"
@@ -54,22 +54,11 @@ def check_rules(keys: Sequence[str], patterns: Sequence[str]) -> None:
             raise Invalid(f'"{key}" is not a key; write it like email, user.email or *_token')
     for pattern in patterns:
         try:
-            # `regex` unrolls counted repeats, so a huge one would take all memory to compile.
-            if _repeats(pattern) > 1_000_000:
-                raise Invalid(f"/{pattern}/ repeats too often; use + or * for a large count")
+            check_repeats(pattern)
             if regex.compile(pattern).fullmatch("", timeout=MAX_SECONDS):
                 raise Invalid(f"/{pattern}/ matches empty text; use + in place of *")
         except (regex.error, RecursionError, TimeoutError, ValueError) as error:
             raise Invalid(f"/{pattern}/ is not a regular expression: {error}") from None
-
-
-def _repeats(pattern: str) -> int:
-    """At least as many copies as counted repeats make of any part of the pattern."""
-    of_groups, of_atoms = 1, 1
-    for group, count in re.findall(r"(\)\s*)?\{(\d+)", pattern):
-        of_groups *= max(int(count), 1) if group else 1
-        of_atoms = max(of_atoms, 1 if group else int(count))
-    return of_groups * of_atoms
 
 
 class _Compiled:

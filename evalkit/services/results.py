@@ -15,9 +15,15 @@ from evalkit.services import experiment_rows as rows
 from evalkit.services.callers import Caller
 from evalkit.services.experiment_plans import pinned_plan
 from evalkit.services.redaction import Redactor
+from evalkit.services.reported import check_run
 from evalkit.services.run_redaction import redact_run, rules_for_experiment
 from evalkit.storage.database import Database, Record
-from evalkit.storage.tables.experiments import earlier_scores, experiments, run_contents
+from evalkit.storage.tables.experiments import (
+    deleted_runs,
+    earlier_scores,
+    experiments,
+    run_contents,
+)
 
 _MAX_REPLY_BYTES = 16 << 20
 _MAX_SESSIONS = 8
@@ -40,6 +46,8 @@ class ResultService:
 
     def record_runs(self, request: pb.RecordRunsRequest, caller: Caller) -> pb.RecordRunsResponse:
         id = request.experiment_id
+        for run in request.runs:
+            check_run(run)
         self._redact(request, caller)
         batch = run_writes.prepare(request.runs)
         claims = [claim for run in request.runs for claim in _claims(run.run_id, run.session_ids)]
@@ -74,9 +82,10 @@ class ResultService:
             experiment = rows.find_experiment(connection, caller, request.experiment_id)
             cases = rows.case_rows(connection, experiment.id)
             results = rows.results(connection, experiment)
+            deleted = _deleted(connection, experiment)
         return pb.ListResultsResponse(
             cases=[pb.CaseRow(case_id=id, hash=hash, tags=tags) for id, hash, tags in cases],
-            runs=map(_result_message, results),
+            runs=[_result_message(result, deleted) for result in results],
         )
 
     def read_runs(self, request: pb.ReadRunsRequest, caller: Caller) -> pb.ReadRunsResponse:
@@ -105,7 +114,7 @@ class ResultService:
             ).all()
             return pb.RunDetail(
                 run=_read_run(connection, experiment, slot),
-                result=_result_message(result),
+                result=_result_message(result, _deleted(connection, experiment)),
                 case=jsontext.dumps(version.case),
                 earlier_scores=[pb.EarlierScores(**row._asdict()) for row in earlier],
             )
@@ -132,7 +141,12 @@ def _read_run(connection: Connection, experiment: Record, slot: int) -> pb.Run:
     return run_writes.unpack(content)
 
 
-def _result_message(result: Result) -> pb.RunResult:
+def _deleted(connection: Connection, experiment: Record) -> set[str]:
+    query = select(deleted_runs.c.run_id).filter_by(experiment_id=experiment.id)
+    return set(connection.scalars(query))
+
+
+def _result_message(result: Result, deleted: set[str]) -> pb.RunResult:
     fields = result._asdict()
     fields["scores"] = jsontext.dumps(result.scores) if result.outcome else b""
-    return pb.RunResult(**fields)
+    return pb.RunResult(**fields, deleted=result.run_id in deleted)

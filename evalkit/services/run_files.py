@@ -63,7 +63,7 @@ class RunFileService:
             file = files.setdefault(path, pb.RunFile(path=path, available=reachable))
             file.artifact = True
             if artifact.get("sha256"):
-                file.size, file.available = artifact["size"], True
+                file.size, file.available = artifact.get("size") or 0, True
         listed = [files[path] for path in sorted(files)]
         return pb.RunFiles(has_workspace=True, files=listed, problem=workspace["problem"])
 

@@ -19,6 +19,8 @@ from evalkit.services import case_writes, cases
 from evalkit.storage.database import Record
 from evalkit.storage.tables.datasets import datasets
 
+_MAX_DATASETS = 1000
+
 _decode_cases = msgspec.json.Decoder(list[Case]).decode
 
 
@@ -54,6 +56,8 @@ def make_plans(
     connection: Connection, workspace: Record, uploads: Sequence[pb.DatasetUpload]
 ) -> list[Plan]:
     """Bases come before their overlays."""
+    if len(uploads) > _MAX_DATASETS:
+        raise Invalid(f"one sync or lint takes {_MAX_DATASETS:,} datasets at most; name fewer")
     plans: dict[str, Plan] = {}
     for upload in sorted(uploads, key=lambda upload: bool(upload.extends)):
         if upload.name in plans:

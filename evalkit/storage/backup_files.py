@@ -50,8 +50,19 @@ def read_backup(path: Path) -> Iterator[Piece]:
         for _ in _records(path):
             pass
     except (EOFError, zstandard.ZstdError):
-        raise Invalid(f"{path} is damaged, cut short or not an evalkit backup") from None
-    return map(_decode, _records(path))
+        raise _damaged(path) from None
+    return _pieces(path)
+
+
+def _pieces(path: Path) -> Iterator[Piece]:
+    try:
+        yield from map(_decode, _records(path))
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        raise _damaged(path) from None
+
+
+def _damaged(path: Path) -> Invalid:
+    return Invalid(f"{path} is damaged, cut short or not an evalkit backup")
 
 
 def _records(path: Path) -> Iterator[bytes]:

@@ -132,6 +132,18 @@ def test_sub_agents_unfold_and_a_long_run_shows_every_step(page, api, traced):
     assert "All done." in page.locator(".step").last.text_content()
 
 
+def test_a_run_whose_id_is_two_dots_opens(page, api, traced):
+    trace = Trace()
+    trace.agent("..", "Where is A-1?", "It shipped.")
+    traced.send(trace.spans)
+    log_in(page.context, api)
+    page.goto(pages.runs(traced.agent))
+    follow(page, "Where is A-1?")
+    expect(page.get_by_text("It shipped.").first).to_be_visible()
+    follow(page, "Spans")
+    expect(page.locator("main summary")).to_have_count(1)
+
+
 def test_an_experiment_shows_its_progress_until_it_is_cancelled(page, team, dev):
     shop = Shop(team.admin, dev, cases=2)
     id = shop.start(repetitions=2)

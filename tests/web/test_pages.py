@@ -10,7 +10,7 @@ from evalkit.client.manual import manual_pages
 from evalkit.domain.atif import read_atif
 from evalkit.gateway.web import formats
 from evalkit.gateway.web.conversation import lay_out
-from tests.support.experiments import one_database
+from tests.support.experiments import Bench, case, one_database
 from tests.support.online import Watched, chat
 from tests.support.recordings import RECORDINGS
 from tests.support.scripted import MARKS, Scripted
@@ -214,3 +214,15 @@ def test_the_first_steps_of_a_run_count_those_of_its_sub_agents():
 )
 def test_rounding_never_misleads(show, value, text):
     assert show(value) == text
+
+
+@one_database
+def test_an_experiment_does_not_link_to_a_deleted_run(api, agent, visit):
+    bench = Bench(api, agent)
+    bench.write(case("a", contains="Sorry"), case("b", contains="Sorry"))
+    id = bench.run(lambda input: "Done.").experiment_id
+    gone, kept = (run["run_id"] for run in bench.results(id))
+    api.delete(f"/api/agents/{agent}/runs/{gone}")
+    shown = visit(pages.experiment(id), api.login.token).text
+    assert pages.run(agent, kept) in shown and pages.run(agent, gone) not in shown
+    assert 'title="a, repetition 1 (deleted): failed"' in shown

@@ -139,13 +139,25 @@ def _frames(stream: io.BufferedReader) -> Iterator[Record]:
     while stream.peek(1):
         body = _exactly(stream, int.from_bytes(_exactly(stream, 4), "big"))
         if body.startswith(_ZSTD):
-            body = zstandard.ZstdDecompressor().stream_reader(body).readall()
+            body = _unpacked(body)
         yield Record(body, body.startswith(b"{"))
 
 
-def _exactly(stream: io.BufferedReader, size: int) -> bytes:
+def _unpacked(body: bytes) -> bytes:
+    whole = io.BytesIO()
+    for block in zstandard.ZstdDecompressor().read_to_iter(body):
+        _check_size(whole.tell() + len(block))
+        whole.write(block)
+    return whole.getvalue()
+
+
+def _check_size(size: int) -> None:
     if size > MAX_FRAME_BYTES:
         raise ValueError(f"it is over the limit of {MAX_FRAME_BYTES >> 30} GiB, or damaged")
+
+
+def _exactly(stream: io.BufferedReader, size: int) -> bytes:
+    _check_size(size)
     if len(data := stream.read(size)) < size:
         raise CutShort
     return data

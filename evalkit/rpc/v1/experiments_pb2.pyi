@@ -317,7 +317,7 @@ class RecordRunsResponse(_message.Message):
     def __init__(self, cancelled: bool = ..., taken: _Optional[_Iterable[_Union[TakenSession, _Mapping]]] = ...) -> None: ...
 
 class RunResult(_message.Message):
-    __slots__ = ("case_id", "repetition", "run_id", "case_hash", "outcome", "error", "duration_seconds", "prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "scores", "stale", "failed_tool", "doubtful_seconds")
+    __slots__ = ("case_id", "repetition", "run_id", "case_hash", "outcome", "error", "duration_seconds", "prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd", "scores", "stale", "failed_tool", "doubtful_seconds", "deleted")
     CASE_ID_FIELD_NUMBER: _ClassVar[int]
     REPETITION_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
@@ -333,6 +333,7 @@ class RunResult(_message.Message):
     STALE_FIELD_NUMBER: _ClassVar[int]
     FAILED_TOOL_FIELD_NUMBER: _ClassVar[int]
     DOUBTFUL_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    DELETED_FIELD_NUMBER: _ClassVar[int]
     case_id: str
     repetition: int
     run_id: str
@@ -348,7 +349,8 @@ class RunResult(_message.Message):
     stale: bool
     failed_tool: str
     doubtful_seconds: float
-    def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., run_id: _Optional[str] = ..., case_hash: _Optional[str] = ..., outcome: _Optional[str] = ..., error: _Optional[str] = ..., duration_seconds: _Optional[float] = ..., prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ..., cost_usd: _Optional[float] = ..., scores: _Optional[bytes] = ..., stale: bool = ..., failed_tool: _Optional[str] = ..., doubtful_seconds: _Optional[float] = ...) -> None: ...
+    deleted: bool
+    def __init__(self, case_id: _Optional[str] = ..., repetition: _Optional[int] = ..., run_id: _Optional[str] = ..., case_hash: _Optional[str] = ..., outcome: _Optional[str] = ..., error: _Optional[str] = ..., duration_seconds: _Optional[float] = ..., prompt_tokens: _Optional[int] = ..., completion_tokens: _Optional[int] = ..., cached_tokens: _Optional[int] = ..., cost_usd: _Optional[float] = ..., scores: _Optional[bytes] = ..., stale: bool = ..., failed_tool: _Optional[str] = ..., doubtful_seconds: _Optional[float] = ..., deleted: bool = ...) -> None: ...
 
 class CaseRow(_message.Message):
     __slots__ = ("case_id", "hash", "tags")

@@ -8,6 +8,9 @@ from types import FrameType
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_MAX_HEAD_BYTES = 256 << 10
 
 
 def seen_at(public_url: str, app: ASGIApp) -> ASGIApp:
@@ -44,12 +47,36 @@ class _Server(uvicorn.Server):
                 self._waking.get_loop().call_soon_threadsafe(self._waking.cancel)
 
 
+class _BoundedHead(HttpToolsProtocol):
+    """uvicorn keeps a request's address, headers and trailers however long they grow."""
+
+    _unread = 0
+    """Bytes received since the last that were handed to the application."""
+
+    def data_received(self, data: bytes | memoryview) -> None:
+        self._unread += len(data)
+        super().data_received(data)
+        if self._unread > _MAX_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(
+                f"a request's address and headers may have {_MAX_HEAD_BYTES >> 10} KiB at most"
+            )
+
+    def on_headers_complete(self) -> None:
+        self._unread = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._unread = 0
+        super().on_body(body)
+
+
 class HttpPort:
     """From its creation, SIGINT and SIGTERM make `run` finish its requests and return."""
 
     def __init__(self, app: ASGIApp, grace: int, cert_file: str, key_file: str) -> None:
         config = uvicorn.Config(
             app,
+            http=_BoundedHead,
             log_config=None,
             access_log=False,
             timeout_graceful_shutdown=grace,

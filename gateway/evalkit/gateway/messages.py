@@ -14,13 +14,15 @@ import orjson
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
 from evalkit.domain import jsontext, times
-from evalkit.domain.errors import Invalid
+from evalkit.domain.errors import Invalid, TooLarge
 from evalkit.domain.jsontext import Json
 from evalkit.domain.names import suggestion
 from evalkit.rpc.catalog import format_of
 from evalkit.rpc.v1.options_pb2 import FORMAT_JSON, FORMAT_TIME, Chunk
 
 Convert = Callable[[Any], Any]
+
+_MAX_DEPTH = 250
 
 INTEGER_RANGES = {
     FieldDescriptor.TYPE_INT32: range(-(2**31), 2**31),
@@ -154,7 +156,7 @@ def _value_reader(field: FieldDescriptor) -> Convert:
     if nested := field.message_type:
         return lambda document: _message_reader(nested)(document)
     if format_of(field) == FORMAT_JSON:
-        return jsontext.dumps
+        return _json
     if format_of(field) == FORMAT_TIME:
         return _time
     if field.type in INTEGER_RANGES:
@@ -165,6 +167,12 @@ def _value_reader(field: FieldDescriptor) -> Convert:
         field.TYPE_DOUBLE: _number,
     }
     return readers[field.type]
+
+
+def _json(value: Any) -> bytes:
+    if jsontext.nests_past(value, _MAX_DEPTH):
+        raise TooLarge(f"a value is nested {_MAX_DEPTH} levels deep or more; flatten it")
+    return jsontext.dumps(value)
 
 
 def _integer(value: Any, allowed: range) -> Any:

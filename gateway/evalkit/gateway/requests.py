@@ -5,6 +5,7 @@ from urllib.parse import unquote
 
 from starlette.requests import Request
 
+from evalkit.client.pages import unmarked
 from evalkit.domain.defaults import MAX_BODY_BYTES
 from evalkit.domain.errors import TooLarge, Unauthenticated
 from evalkit.rpc.channel import Services
@@ -29,7 +30,7 @@ def bearer_token(request: Request) -> str:
 
 
 def path_values(request: Request) -> dict[str, str]:
-    return {name: unquote(value) for name, value in request.path_params.items()}
+    return {name: unquote(unmarked(value)) for name, value in request.path_params.items()}
 
 
 async def read_body(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import orjson
@@ -11,15 +12,17 @@ from starlette.responses import Response
 
 from evalkit.domain import jsontext
 from evalkit.domain.defaults import MAX_BODY_BYTES
-from evalkit.domain.errors import Invalid
+from evalkit.domain.errors import Forbidden, Invalid
 from evalkit.domain.jsontext import Json
 from evalkit.gateway import messages, transfers
 from evalkit.gateway.requests import bearer_token, path_values, read_body, services_of
 from evalkit.rpc import catalog
 from evalkit.rpc.channel import message_class
-from evalkit.rpc.v1.options_pb2 import ACCESS_PUBLIC
+from evalkit.rpc.v1 import identity_pb2
+from evalkit.rpc.v1.options_pb2 import ACCESS_PUBLIC, Empty
 
 _MAX_PUBLIC_BODY = 1 << 20
+_WHOAMI = identity_pb2.DESCRIPTOR.services_by_name["IdentityService"].methods_by_name["Whoami"]
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class ApiRoute:
         document = {name: messages.from_text(fields.get(name), t) for name, t in texts.items()}
         if not self.has_body:
             return document
+        if not self.public:
+            await _vet_large_sender(request)
         body = await read_body(request, _MAX_PUBLIC_BODY if self.public else MAX_BODY_BYTES)
         try:
             sent = jsontext.loads(body or b"{}")
@@ -68,6 +73,14 @@ class ApiRoute:
         if not isinstance(sent, dict):
             raise Invalid("the body must be a JSON object")
         return sent | document
+
+
+async def _vet_large_sender(request: Request) -> None:
+    """Parsing a large body holds up every other request, so a bad token is refused first."""
+    headers = request.headers
+    if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > _MAX_PUBLIC_BODY:
+        with suppress(Forbidden):  # The token is good, though it may not ask this.
+            await services_of(request).call(_WHOAMI, Empty(), bearer_token(request))
 
 
 def api_routes() -> Iterator[ApiRoute]:

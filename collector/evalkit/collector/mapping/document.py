@@ -1,5 +1,6 @@
 """The mapping format: its fields, its presets, and how one mapping extends another."""
 
+import math
 import re
 from functools import cache
 from importlib import resources
@@ -17,6 +18,8 @@ from evalkit.domain.jsontext import Json
 from evalkit.domain.names import suggestion
 
 MAX_BYTES = 256 << 10
+MAX_RULES, MAX_SOURCES = 500, 100
+_MAX_COPIES = 1000
 SPAN_NAME = "$name"
 """Stands for the span's name wherever an attribute's key is expected."""
 
@@ -110,6 +113,8 @@ def check_mapping(sent: bytes) -> bytes:
 def resolve(text: bytes) -> Document:
     """The mapping with its presets and each `like` written out."""
     own = _parse(text)
+    if len(own.rules) > MAX_RULES:
+        raise _invalid("rules", f"a mapping may have {MAX_RULES} rules at most")
     _check_sources(own.session_id, "session_id")
     _check_sources(own.user, "user")
     bases = [_resolved_preset(name) for name in dict.fromkeys(as_list(own.extends))]
@@ -181,6 +186,8 @@ def _resolve_rule(rule: Rule, known: dict[str, Rule], place: str) -> Rule:
     for name in SOURCE_FIELDS:
         _check_sources(getattr(rule, name), f"{place}.{name}")
         fields[name] = _joined(getattr(rule, name), getattr(base, name))
+        if len(fields[name]) > MAX_SOURCES:
+            raise _invalid(f"{place}.{name}", f"a field may have {MAX_SOURCES} sources at most")
     if not (fields["kind"] and fields["when"]):
         raise _invalid(place, 'a rule needs "kind" and "when", or "like"')
     return Rule(**fields)
@@ -197,9 +204,21 @@ def _check_sources(sources: Sources, place: str) -> None:
             _check_path(source.path, place)
 
 
+def _copies(node: Any) -> int:
+    """At most how often a result holds its input. Each `[@, @]` in a pipe would double it."""
+    parts = [_copies(child) for child in node["children"] if isinstance(child, dict)]
+    if node["type"] in ("multi_select_list", "multi_select_dict", "function_expression"):
+        return sum(parts) or 1
+    if node["type"] in ("or_expression", "and_expression", "comparator"):
+        return max(parts)
+    return math.prod(parts)
+
+
 def _check_path(path: str, place: str) -> None:
     try:
         nodes: list[Any] = [jmespath.compile(path).parsed]
+        if _copies(nodes[0]) > _MAX_COPIES:
+            raise _invalid(place, f"the path makes over {_MAX_COPIES:,} copies of its value")
     except (JMESPathError, RecursionError) as error:
         raise _invalid(place, f'"{path}" is not JMESPath: {error}'.partition("\n")[0]) from None
     while nodes:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from evalkit.domain import jsontext
+from evalkit.domain.atif import MAX_ARGUMENT_DEPTH
 from evalkit.domain.jsontext import Json
 
 HIDDEN = "__REDACTED__"
@@ -72,6 +73,8 @@ def is_hollow(value: Any) -> bool:
 def arguments_of(value: Any) -> Json:
     """ATIF wants an object. Anything else is kept under `input`."""
     parsed = parse(parse(value)) if type(value) is str else value
+    if jsontext.nests_past(parsed, MAX_ARGUMENT_DEPTH):
+        return {"input": f"[nested {MAX_ARGUMENT_DEPTH} levels deep or more]"}
     if isinstance(parsed, dict):
         if "kwargs" in parsed and parsed.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"}:
             return _python_arguments(parsed.get("args"), parsed["kwargs"])

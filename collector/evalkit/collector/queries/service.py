@@ -72,7 +72,7 @@ class SessionService:
                 return self._shown(reader, agent, list(found.values()), request.with_trajectory)[0]
         for run in self._harness_runs.shown(agent, [request.run_id], request.with_trajectory):
             return run
-        raise _absent(request, "has not arrived")
+        raise _absent(request, "has not arrived, or has been deleted")
 
     def show_runs(self, request: pb.ShowRunsRequest, caller: Caller) -> pb.ShowRunsResponse:
         if len(request.run_ids) > MAX_RUNS_READ:

@@ -14,14 +14,16 @@ from evalkit.collector.trajectory.pairing import Placed, Position, pair
 from evalkit.collector.trajectory.session import Session, Turn
 from evalkit.collector.trajectory.spans import ModelCall, timestamp
 from evalkit.collector.trajectory.steps import Step, ToolCall, known, to_atif
+from evalkit.domain.atif import MAX_NESTING
 from evalkit.domain.jsontext import Json, as_text
 from evalkit.domain.times import SECOND
 from evalkit.domain.trajectories import UNCOUNTED
 from evalkit.services.prices import Prices
 
 SCHEMA_VERSION = "ATIF-v1.8"
-MAX_DEPTH = 32
-"""Sub-agents that are nested deeper are listed in the one at this depth."""
+MAX_DEPTH = MAX_NESTING - 1
+"""Sub-agents that are nested deeper are listed in the one at this depth, so that ATIF's reader
+takes the result."""
 
 TRUNCATED = (
     "Some spans arrived with attributes dropped or cut, so steps may be incomplete. Raise "

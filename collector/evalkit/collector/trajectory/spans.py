@@ -12,7 +12,8 @@ from evalkit.collector.sessions.digest import Facts
 from evalkit.collector.trajectory.history import fill
 from evalkit.collector.trajectory.session import Session
 from evalkit.collector.trajectory.steps import Step, ToolCall, known
-from evalkit.domain.jsontext import Json, as_text
+from evalkit.domain.atif import MAX_ARGUMENT_DEPTH
+from evalkit.domain.jsontext import Json, as_text, nests_past
 from evalkit.domain.times import SECOND, to_iso
 
 _MAX_CLIMB = 64
@@ -139,7 +140,8 @@ def tool_definitions(session: Session, spans: list[Facts]) -> list[Json] | None:
             schema = next(filter(None, map(tool.get, _SCHEMA_FIELDS)), None)
             function = {"name": tool["name"], "description": tool.get("description")}
             function["parameters"] = payloads.parse(schema)
-            definitions.append({"type": "function", "function": known(function)})
+            if not nests_past(function, MAX_ARGUMENT_DEPTH):
+                definitions.append({"type": "function", "function": known(function)})
     return definitions or None
 
 

@@ -59,6 +59,7 @@ async def experiment(visit: Visit, experiment_id: str) -> Response:
         "experiment.html",
         card=card,
         warnings=list(scorecard_text.warnings(card)),
+        deleted={run.run_id for run in results.runs if run.deleted},
         rows=_grid(results, visit.query.get("show"), visit.query.get("tag")),
         others=[each for each in others["experiments"] if each["experiment_id"] != experiment_id],
         page_size=PAGE,

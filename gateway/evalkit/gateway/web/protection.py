@@ -2,7 +2,6 @@
 
 import hmac
 import re
-from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
@@ -42,7 +41,7 @@ def check_same_origin(request: Request) -> None:
     if site:
         same = site in ("same-origin", "none")
     else:
-        same = origin is None or urlsplit(origin).netloc == request.headers.get("host")
+        same = origin is None or origin.partition("://")[2] == request.headers.get("host")
     if not same:
         raise Forbidden(f"this form was not sent from {request.base_url}, so nothing was changed")
 

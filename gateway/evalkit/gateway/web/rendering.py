@@ -6,7 +6,6 @@ from typing import Any
 import jinja2
 
 from evalkit.client import pages
-from evalkit.client.routes import path
 from evalkit.domain.transcript import shorten
 from evalkit.domain.version import VERSION
 from evalkit.gateway.web import assets, formats, protection
@@ -29,7 +28,11 @@ TEMPLATES = _Templates(
     auto_reload=False,
 )
 TEMPLATES.globals.update(
-    asset=assets.url, csrf_token=protection.csrf_token, pages=pages, path=path, version=VERSION
+    asset=assets.url,
+    csrf_token=protection.csrf_token,
+    pages=pages,
+    path=pages.path,
+    version=VERSION,
 )
 TEMPLATES.filters.update(formats.FILTERS, shorten=shorten)
 
