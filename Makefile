@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start many servers, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: kept-store try test lint format generate migration pins released
+.PHONY: fuzz kept-store try test lint format generate migration pins released
 
 try: .venv/installed-server
 	$(BIN)/evalkit try $(ARGS)
@@ -21,6 +21,13 @@ lint: .venv/installed-dev
 	$(BIN)/buf breaking --against proto/released.binpb
 	$(BIN)/buf format --diff --exit-code
 	$(BIN)/python tools/generate.py --check
+
+# About half an hour. Needs uv.
+fuzz: .venv/installed-dev
+	uv pip install --quiet --python $(BIN)/python --constraint requirements/dev.txt --group fuzz
+	$(BIN)/python -m fuzz.parsers
+	$(BIN)/python -m fuzz.routes
+	$(BIN)/python -m fuzz.routes --postgresql
 
 format: .venv/installed-dev
 	$(BIN)/ruff format .
