@@ -30,9 +30,8 @@ def roles_in(connection: Connection, caller: Caller, workspace: Record) -> set[s
     own = workspace.owner_id == caller.user_id or workspace.id == caller.workspace_id
     roles = {VIEWER, WRITER} if caller.admin or own else set()
     if workspace.owner_id is None:
-        roles.update(
-            connection.scalars(_ROLES, {"workspace": workspace.id, "user": caller.user_id})
-        )
+        given = run_prepared(connection, _ROLES, workspace=workspace.id, user=caller.user_id)
+        roles.update(row.role for row in given)
     return roles
 
 
@@ -42,9 +41,9 @@ def find_workspace(connection: Connection, caller: Caller, name: str, *roles: st
     With no roles, any shared workspace is open to a user, but nobody else's personal one.
     """
     name = name or caller.username
-    workspace = connection.execute(_WORKSPACE, {"name": name}).first()
-    if workspace is None:
+    if not (found := run_prepared(connection, _WORKSPACE, name=name)):
         raise NotFound(f'there is no workspace "{name}"; see `evalkit workspaces list`')
+    workspace: Record = found[0]
     held = roles_in(connection, caller, workspace)
     if workspace.owner_id is not None and not held:
         raise Forbidden(f'"{name}" is the personal workspace of another user')

@@ -16,7 +16,7 @@ from evalkit.services.fixture_links import Links
 from evalkit.services.fixtures import blob_key
 from evalkit.services.harnesses import Harnesses, one_call
 from evalkit.storage.blobs import Blobs
-from evalkit.storage.database import Database
+from evalkit.storage.database import Database, run_prepared
 from evalkit.storage.tables.experiments import runs, starts
 
 _FIELDS = ("case_id", "repetition", "key", "started_at", "run_id", "resumed", "stopped")
@@ -65,7 +65,7 @@ class HarnessService:
                 slot: (id, slot, *(getattr(each, name) for name in _FIELDS))
                 for slot, each in zip(slots, noted, strict=True)
             }
-            connection.execute(self._replaced, {"id": id, "keys": slots})
+            run_prepared(connection, self._replaced, id=id, keys=slots)
             columns = ("experiment_id", "slot", *_FIELDS)
             self._database.insert_rows(connection, starts, columns, list(new.values()))
             # From now on, so that a run that is under way never counts as an app run.

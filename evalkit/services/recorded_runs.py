@@ -13,7 +13,7 @@ from evalkit.domain.errors import Invalid
 from evalkit.domain.scores import Verdict, verdicts_in
 from evalkit.rpc.v1 import experiments_pb2 as pb
 from evalkit.services import run_index
-from evalkit.storage.database import Database, Record
+from evalkit.storage.database import Database, Record, run_prepared
 from evalkit.storage.tables.datasets import case_versions
 from evalkit.storage.tables.experiments import experiment_cases
 from evalkit.storage.tables.runs import recorded_runs
@@ -83,8 +83,8 @@ class RecordedRuns:
         if not runs:
             return
         agent_id, now, rows = experiment.agent_id, time.time_ns(), {}
-        keys = {"id": experiment.id, "keys": list({run.case_id for run, _ in runs})}
-        cases = {row[0]: row[1] for row in connection.execute(self._cases, keys).all()}
+        keys = list({run.case_id for run, _ in runs})
+        cases = dict(run_prepared(connection, self._cases, id=experiment.id, keys=keys))
         for run, facts in runs:
             facts.question = facts.question or _question(cases[run.case_id])
             encoded = msgspec.msgpack.encode(facts)

@@ -18,7 +18,7 @@ from evalkit.domain.terminal import one_line
 from evalkit.rpc.v1 import experiments_pb2 as pb
 from evalkit.services import run_index
 from evalkit.services.recorded_runs import Recorded, RecordedRuns, facts_of
-from evalkit.storage.database import Database, Record
+from evalkit.storage.database import Database, Record, run_prepared
 from evalkit.storage.tables.claims import session_claims
 from evalkit.storage.tables.experiments import (
     deleted_runs,
@@ -123,8 +123,8 @@ class RunWriter:
     ) -> list[int]:
         if len(named) > MAX_BATCH:
             raise Invalid(f"one call takes {MAX_BATCH:,} runs at most")
-        keys = {"id": experiment.id, "keys": list({each.case_id for each in named})}
-        positions = {row[0]: row[1] for row in connection.execute(self._positions, keys).all()}
+        keys = list({each.case_id for each in named})
+        positions = dict(run_prepared(connection, self._positions, id=experiment.id, keys=keys))
         for each in named:
             if each.case_id not in positions or not 0 < each.repetition <= experiment.repetitions:
                 raise Invalid(
@@ -139,7 +139,7 @@ class RunWriter:
         slots = self.slots(connection, experiment, [each.run for each in batch])
         by_slot = dict(zip(slots, batch, strict=True))
         replaced = []
-        for old in connection.execute(self._existing, {"id": experiment.id, "keys": slots}).all():
+        for old in run_prepared(connection, self._existing, id=experiment.id, keys=slots):
             if _replaces(by_slot[old.slot], old):
                 replaced.append(old)
             else:
@@ -148,7 +148,7 @@ class RunWriter:
             _keep_earlier_scores(connection, experiment.id, replaced, by_slot)
             for statement in self._deletes:
                 keys = [old.slot for old in replaced]
-                connection.execute(statement, {"id": experiment.id, "keys": keys})
+                run_prepared(connection, statement, id=experiment.id, keys=keys)
         rows = [_row(experiment.id, slot, each) for slot, each in by_slot.items()]
         self._database.insert_rows(connection, runs, runs.c.keys(), rows)
         contents = [(experiment.id, slot, each.content) for slot, each in by_slot.items()]
@@ -170,10 +170,10 @@ class RunWriter:
     ) -> list[pb.TakenSession]:
         """Give each session to its run, unless another has it. Hold the lock `CLAIMS_LOCK`."""
         claims = [(stored_id(session_id), run_id) for session_id, run_id in claims]
-        keys = {"agent": agent_id, "keys": [session_id for session_id, _ in claims]}
+        keys = [session_id for session_id, _ in claims]
         owners = {
             row.session_id: (row.experiment_id, row.run_id)
-            for row in connection.execute(self._claims, keys).all()
+            for row in run_index.by_keys(connection, self._claims, agent_id, keys)
         }
         new, taken = [], []
         for session_id, run_id in claims:
