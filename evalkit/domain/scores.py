@@ -34,7 +34,7 @@ class JudgeUsage(Struct, frozen=True, omit_defaults=True):
     """The request's settings that the provider accepted."""
 
 
-class _Score(Struct, frozen=True, tag_field="status", omit_defaults=True):
+class _Score(Struct, frozen=True, tag_field="status", omit_defaults=True, gc=False):
     pass
 
 

@@ -1,6 +1,7 @@
 """Finds experiments and reads their results, for every service that needs them."""
 
 import time
+from typing import Any, TypeAlias
 
 import msgspec
 from sqlalchemy import (
@@ -13,7 +14,7 @@ from sqlalchemy import (
     select,
 )
 
-from evalkit.domain import jsontext, scorecards
+from evalkit.domain import scorecards
 from evalkit.domain.errors import Conflict, NotFound
 from evalkit.domain.jsontext import Json
 from evalkit.domain.scorecards import Result
@@ -73,10 +74,14 @@ EXPERIMENTS = (
 )
 _EXPERIMENT = EXPERIMENTS.where(experiments.c.id == bindparam("id"))
 
-RESULTS = select(
+Query: TypeAlias = Select[*tuple[Any, ...]]
+
+RESULTS: Query = select(
     *(runs.c[name] for name in Result._fields if name != "stale"), runs.c.scored_spans
 ).order_by(runs.c.slot)
 
+_FEW = 200
+_decode_tags = msgspec.json.Decoder(list[str]).decode
 _decode_scores = msgspec.json.Decoder(Scores).decode
 
 
@@ -147,17 +152,15 @@ def case_rows(connection: Connection, experiment_id: str) -> list[tuple[str, str
         experiment_cases.c.position
     )
     rows = connection.execute(query.where(experiment_cases.c.experiment_id == experiment_id))
-    return [(case_id, hash, jsontext.loads(tags)) for case_id, hash, tags in rows.all()]
+    return [(case_id, hash, _decode_tags(tags)) for case_id, hash, tags in rows.all()]
 
 
-def results(connection: Connection, experiment: Record, run_id: str | None = None) -> list[Result]:
-    """Every recorded run, or those with one id, by case and then repetition."""
-    query = RESULTS.where(runs.c.experiment_id == experiment.id)
+def results(connection: Connection, experiment: Record, query: Query = RESULTS) -> list[Result]:
+    """Every recorded run, by case and then repetition, unless `query` narrows `RESULTS`."""
+    found = connection.execute(query.filter_by(experiment_id=experiment.id)).all()
     held = _spans_held(experiment)
-    if run_id is not None:
-        query = query.where(runs.c.run_id == run_id)
-        held = held.where(session_claims.c.run_id == run_id)
-    found = connection.execute(query).all()
+    if len(found) <= _FEW:
+        held = held.where(session_claims.c.run_id.in_([row.run_id for row in found]))
     traced = any(row[-1] is not None for row in found)
     spans = dict(connection.execute(held).all()) if traced else {}
     return [
@@ -168,8 +171,14 @@ def results(connection: Connection, experiment: Record, run_id: str | None = Non
                 row[-1] is not None and spans.get(row[2], 0) > row[-1],
             )
         )
-        for row in found
+        for row in map(tuple, found)
     ]
+
+
+def result_of(connection: Connection, experiment: Record, run_id: str) -> Result:
+    if found := results(connection, experiment, RESULTS.filter_by(run_id=run_id)):
+        return found[0]
+    raise NotFound(f'{experiment.id} has no run "{run_id}"')
 
 
 def _spans_held(experiment: Record) -> Select[str, int]:

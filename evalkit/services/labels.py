@@ -84,9 +84,8 @@ def _own_label(
     connection: Connection, caller: Caller, request: pb.SetLabelRequest | pb.DeleteLabelRequest
 ) -> Json:
     experiment = rows.find_experiment(connection, caller, request.experiment_id, *rows.RUNNERS)
-    if not (found := rows.results(connection, experiment, request.run_id)):
-        raise NotFound(f'{experiment.id} has no run "{request.run_id}"')
-    evaluator, criterion = find_subject(found[0].scores, request.evaluator, request.criterion)
+    result = rows.result_of(connection, experiment, request.run_id)
+    evaluator, criterion = find_subject(result.scores, request.evaluator, request.criterion)
     return {
         "experiment_id": experiment.id,
         "run_id": request.run_id,

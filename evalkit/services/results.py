@@ -3,11 +3,13 @@
 import time
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection, bindparam, func, select, update
 
 from evalkit.domain import jsontext, scorecards
 from evalkit.domain.errors import Invalid, NotFound
+from evalkit.domain.names import check_choice
 from evalkit.domain.scorecards import Result
+from evalkit.domain.scores import OUTCOMES
 from evalkit.rpc.v1 import experiments_pb2 as pb
 from evalkit.rpc.v1.options_pb2 import Empty
 from evalkit.services import access, run_writes
@@ -23,6 +25,7 @@ from evalkit.storage.tables.experiments import (
     earlier_scores,
     experiments,
     run_contents,
+    runs,
 )
 
 _MAX_REPLY_BYTES = 16 << 20
@@ -77,16 +80,38 @@ class ResultService:
             self._writer.claim(connection, agent.id, None, claims)
         return Empty()
 
-    def list_results(self, request: pb.ExperimentRequest, caller: Caller) -> pb.ListResultsResponse:
+    def list_results(
+        self, request: pb.ListResultsRequest, caller: Caller
+    ) -> pb.ListResultsResponse:
+        reply, wanted = pb.ListResultsResponse(), _filtered(request)
+        limit = request.limit if request.HasField("limit") else None
+        page = wanted.limit(limit).offset(request.offset)
         with self._database.snapshot() as connection:
             experiment = rows.find_experiment(connection, caller, request.experiment_id)
-            cases = rows.case_rows(connection, experiment.id)
-            results = rows.results(connection, experiment)
+            reply.total = (
+                connection.scalar(wanted.with_only_columns(func.count()).order_by(None)) or 0
+            )
+            for id, hash, tags in (
+                rows.case_rows(connection, experiment.id) if limit is None else ()
+            ):
+                reply.cases.add(case_id=id, hash=hash, tags=tags)
             deleted = _deleted(connection, experiment)
-        return pb.ListResultsResponse(
-            cases=[pb.CaseRow(case_id=id, hash=hash, tags=tags) for id, hash, tags in cases],
-            runs=[_result_message(result, deleted) for result in results],
-        )
+            if request.brief:
+                brief = page.with_only_columns(
+                    *runs.c["case_id", "repetition", "run_id", "outcome"]
+                )
+                for case, n, id, outcome in connection.execute(brief).all():
+                    reply.runs.add(
+                        case_id=case,
+                        repetition=n,
+                        run_id=id,
+                        outcome=outcome,
+                        deleted=id in deleted,
+                    )
+            else:
+                results = rows.results(connection, experiment, page)
+                reply.runs.extend(_result_message(result, deleted) for result in results)
+        return reply
 
     def read_runs(self, request: pb.ReadRunsRequest, caller: Caller) -> pb.ReadRunsResponse:
         found, size = [], 0
@@ -101,9 +126,7 @@ class ResultService:
     def get_run(self, request: pb.GetRunRequest, caller: Caller) -> pb.RunDetail:
         with self._database.snapshot() as connection:
             experiment = rows.find_experiment(connection, caller, request.experiment_id)
-            if not (found := rows.results(connection, experiment, request.run_id)):
-                raise NotFound(f'{experiment.id} has no run "{request.run_id}"')
-            result = found[0]
+            result = rows.result_of(connection, experiment, request.run_id)
             named = pb.Slot(case_id=result.case_id, repetition=result.repetition)
             [slot] = self._writer.slots(connection, experiment, [named])
             [version] = pinned_plan(connection, experiment, result.case_id).versions
@@ -126,6 +149,13 @@ class ResultService:
             tags = {id: tags for id, _, tags in rows.case_rows(connection, experiment.id)}
             results = rows.results(connection, experiment)
         return pb.Scorecard(experiment=message, **scorecards.scorecard(results, tags))
+
+
+def _filtered(request: pb.ListResultsRequest) -> rows.Query:
+    query = rows.RESULTS.filter_by(experiment_id=request.experiment_id)
+    if outcomes := {check_choice(each, OUTCOMES, "outcome") for each in request.outcomes}:
+        query = query.where(runs.c.outcome.in_(outcomes))
+    return query.filter_by(case_id=request.case_id) if request.case_id else query
 
 
 def _claims(run_id: str, session_ids: Sequence[str]) -> list[tuple[str, str]]:

@@ -123,6 +123,9 @@ def check_experiments(session, agent, base, new):
     assert scorecard["url"] == f"http://evalkit.example.com/experiments/{base}"
     assert [(e["name"], e["failed"]) for e in scorecard["evaluators"]] == [("contains", 1)]
     assert session.call("list_case_scores", experiment_id=base)["total"] == 2
+    paged = list(session.pages("list_case_scores", experiment_id=base, limit=1))
+    assert len({run["run_id"] for page in paged for run in page["runs"]}) == len(paged) == 2
+    assert session.call("list_case_scores", experiment_id=base, case_id="sorry")["total"] == 1
     (run,) = session.call("list_case_scores", experiment_id=base, outcomes=["failed"])["runs"]
     assert (run["case_id"], run["scores"]["contains"]["passed"]) == ("sorry", False)
     explained = session.call("explain_run", agent=agent, run_id=run["run_id"])

@@ -362,13 +362,31 @@ class CaseRow(_message.Message):
     tags: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, case_id: _Optional[str] = ..., hash: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ...) -> None: ...
 
+class ListResultsRequest(_message.Message):
+    __slots__ = ("experiment_id", "outcomes", "case_id", "limit", "offset", "brief")
+    EXPERIMENT_ID_FIELD_NUMBER: _ClassVar[int]
+    OUTCOMES_FIELD_NUMBER: _ClassVar[int]
+    CASE_ID_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    BRIEF_FIELD_NUMBER: _ClassVar[int]
+    experiment_id: str
+    outcomes: _containers.RepeatedScalarFieldContainer[str]
+    case_id: str
+    limit: int
+    offset: int
+    brief: bool
+    def __init__(self, experiment_id: _Optional[str] = ..., outcomes: _Optional[_Iterable[str]] = ..., case_id: _Optional[str] = ..., limit: _Optional[int] = ..., offset: _Optional[int] = ..., brief: bool = ...) -> None: ...
+
 class ListResultsResponse(_message.Message):
-    __slots__ = ("cases", "runs")
+    __slots__ = ("cases", "runs", "total")
     CASES_FIELD_NUMBER: _ClassVar[int]
     RUNS_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
     cases: _containers.RepeatedCompositeFieldContainer[CaseRow]
     runs: _containers.RepeatedCompositeFieldContainer[RunResult]
-    def __init__(self, cases: _Optional[_Iterable[_Union[CaseRow, _Mapping]]] = ..., runs: _Optional[_Iterable[_Union[RunResult, _Mapping]]] = ...) -> None: ...
+    total: int
+    def __init__(self, cases: _Optional[_Iterable[_Union[CaseRow, _Mapping]]] = ..., runs: _Optional[_Iterable[_Union[RunResult, _Mapping]]] = ..., total: _Optional[int] = ...) -> None: ...
 
 class Slot(_message.Message):
     __slots__ = ("case_id", "repetition")

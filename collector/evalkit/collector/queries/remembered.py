@@ -38,9 +38,9 @@ class Remembered:
             if (held := self._held.get((kind, key))) is not None:
                 self._held.move_to_end((kind, key))
                 return kind.FromString(held)
-        began = time.thread_time()
+        began = time.perf_counter()
         made = make()
-        if time.thread_time() - began >= _WORTH_SECONDS:
+        if time.perf_counter() - began >= _WORTH_SECONDS:
             self._keep((kind, key), made.SerializeToString())
         return made
 

@@ -58,14 +58,13 @@ class ListCaseScores(Tool):
     offset: Offset = 0
 
     async def run(self, reader: Reader) -> Json:
-        results = await reader.get("ListResults", experiment_id=self.experiment_id)
+        asked = structs.asdict(self) | {"outcomes": list(self.outcomes)}
+        results = await reader.get("ListResults", **asked)
         runs = [
-            _of(run, _OF_RUN) | {"scores": brief_scores(run["scores"])}
-            for run in results["runs"]
-            if (not self.outcomes or run["outcome"] in self.outcomes)
-            and self.case_id in ("", run["case_id"])
+            _of(run, _OF_RUN) | {"scores": brief_scores(run["scores"])} for run in results["runs"]
         ]
-        return replies.page_of_all("runs", runs, self.offset, self.limit)
+        more = self.offset + self.limit < results["total"]
+        return replies.page("runs", runs, self.offset, more, {"total": results["total"]})
 
 
 class CompareExperiments(Tool):

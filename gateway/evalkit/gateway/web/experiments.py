@@ -49,7 +49,7 @@ async def new(visit: Visit) -> Response:
 async def experiment(visit: Visit, experiment_id: str) -> Response:
     card, results = await gather(
         visit.call("GetScorecard", experiment_id=experiment_id),
-        visit.message("ListResults", experiment_id=experiment_id),
+        visit.message("ListResults", experiment_id=experiment_id, brief=True),
     )
     card |= card.pop("experiment")
     others = await visit.call(
