@@ -72,6 +72,7 @@ class Indexer:
         self._plans: Iterator[_Plan] = iter(())
         self._due = self._last_lull = 0.0
         self._nothing_at: object = None
+        self._just_built: list[tuple[float, _Plan]] = []
         self._clocks = _clocks()
 
     def step(self, mark: object) -> bool:
@@ -88,14 +89,16 @@ class Indexer:
             return False
         if began < self._due or mark == self._nothing_at:
             return False
+        self._just_built = [each for each in self._just_built if each[0] > began - _MIN_PAUSE]
         if (plan := next(self._plans, None)) is None:
             self._plans = self._sweep()
             if (plan := next(self._plans, None)) is None:
-                self._nothing_at = mark
+                self._nothing_at = None if self._just_built else mark
                 self._due = began + max((time.monotonic() - began) / _LOOKING, _MIN_PAUSE)
                 return False
         worked = time.thread_time()
         self._build(plan)
+        self._just_built.append((time.monotonic(), plan))
         if load > _IDLE:
             self._due = began + (time.thread_time() - worked) / _BESIDE_EXPORTS
         return load <= _IDLE
@@ -106,9 +109,18 @@ class Indexer:
             agent_ids = connection.scalars(_SETTLED_AGENTS).all()
         for agent_id in agent_ids:
             with self._database.read() as connection:
-                plan = _next_plan(connection, agent_id)
+                plan = next(filter(self._is_due, _plans(connection, agent_id)), None)
             if plan:
                 yield plan
+
+    def _is_due(self, plan: _Plan) -> bool:
+        """Scoring and retention drop one segment over and over as they work through it."""
+        return not any(
+            built.agent_id == plan.agent_id
+            and plan.since < built.until
+            and built.since < plan.until
+            for _, built in self._just_built
+        )
 
     def _build(self, plan: _Plan) -> None:
         """The segment's row comes first, so that a change made meanwhile drops it too."""
@@ -153,8 +165,8 @@ def _segments(connection: Connection, agent_id: int) -> list[Any]:
     return run_prepared(connection, _SEGMENTS, agent=agent_id, abandoned=abandoned)
 
 
-def _next_plan(connection: Connection, agent_id: int) -> _Plan | None:
-    """For the start of the latest gap between segments that has enough runs."""
+def _plans(connection: Connection, agent_id: int) -> Iterator[_Plan]:
+    """For the start of each gap between segments that has enough runs, the latest first."""
     held = _segments(connection, agent_id)
     for before, after in reversed(list(zip([None, *held], [*held, None], strict=True))):
         since, until = before.until if before else 0, after.since if after else END
@@ -172,6 +184,6 @@ def _next_plan(connection: Connection, agent_id: int) -> _Plan | None:
         if count < len(starts):
             until = min(max(starts[count], starts[0] + 1), LATEST)
         if before and before.runs is not None and before.runs + count <= _USUAL:
-            return _Plan(agent_id, before.since, until, before.id)
-        return _Plan(agent_id, since, until)
-    return None
+            yield _Plan(agent_id, before.since, until, before.id)
+        else:
+            yield _Plan(agent_id, since, until)

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from functools import cache
 from urllib.parse import urlencode
 
 from starlette.exceptions import HTTPException
@@ -127,8 +128,11 @@ ROUTES = [
 ]
 _NO_PAGE = Page("", _no_page, public=True)
 
-# While the first visitor logs in, the other pages get ready.
-threading.Thread(target=rendering.compile_templates, daemon=True).start()
+
+@cache
+def _prepare_other_pages() -> None:
+    """While the first visitor logs in. Any sooner, and it would slow the first page."""
+    threading.Thread(target=rendering.compile_templates, daemon=True).start()
 
 
 async def serve(scope: Scope, receive: Receive, send: Send) -> None:
@@ -140,6 +144,7 @@ async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         match, found = route.matches(scope)
         if match == Match.FULL:
             await route.handle({**scope, **found}, receive, send)
+            _prepare_other_pages()
             return
     # A program with a wrong URL, such as an exporter, gets the API's refusal and no redirect.
     request = Request(scope, receive)
