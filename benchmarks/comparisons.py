@@ -51,10 +51,11 @@ def measure(bench, cases, repetitions):
 
 
 def main():
-    with Bench(__doc__) as bench:
+    with Bench(__doc__, repetitions=1) as bench:
         bench.api.post("/api/agents", {"name": "bench"})
-        for cases, repetitions in ((20, 1), (bench.scaled(2000), 5), (bench.scaled(10_000), 1)):
-            measure(bench, cases, repetitions)
+        repetitions = bench.options.repetitions
+        for runs in (20, bench.scaled(10_000)):
+            measure(bench, max(runs // repetitions, 1), repetitions)
 
 
 if __name__ == "__main__":
