@@ -17,7 +17,8 @@ import re
 import sys
 import traceback
 import warnings
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, suppress
+from functools import partial
 from pathlib import Path
 
 import atheris
@@ -30,14 +31,14 @@ with atheris.instrument_imports(include=["evalkit"]), redirect_stderr(io.StringI
 FOUND = Path(__file__).with_name("found")
 
 
-def mutate(data, max_size, seed):
+def mutate(donors, data, max_size, seed):
     """Changed bytes seldom leave JSON valid, so it is mostly changed a value at a time."""
     rng = random.Random(seed)
     if rng.random() < 0.8:
         try:
             value = json.loads(data)
             for _ in range(rng.choice((1, 1, 2, 4))):
-                value = mutated(value, rng)
+                value = mutated(value, rng, rng.choice([None, rng.choice(donors)]))
             return json.dumps(value).encode()[:max_size]
         except (ValueError, RecursionError):
             pass
@@ -47,8 +48,11 @@ def mutate(data, max_size, seed):
 def fuzz(name, seconds):
     """libFuzzer ends the process, and stops by itself only for a hang or for memory."""
     (corpus := FOUND / "corpus" / name).mkdir(parents=True, exist_ok=True)
+    donors = [None]
     for number, seed in enumerate(TARGETS[name].seeds()):
         (corpus / f"seed-{number}").write_bytes(seed)
+        with suppress(ValueError):
+            donors.append(json.loads(seed))
     seen = set()
     os.dup2(os.open(FOUND / "log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
 
@@ -70,7 +74,9 @@ def fuzz(name, seconds):
     warnings.simplefilter("ignore")
     limits = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=2048", "-max_len=200000"]
     output = [f"-artifact_prefix={FOUND}/{name}-", "-verbosity=0", "-print_final_stats=1"]
-    atheris.Setup([sys.argv[0], str(corpus), *limits, *output], run, custom_mutator=mutate)
+    atheris.Setup(
+        [sys.argv[0], str(corpus), *limits, *output], run, custom_mutator=partial(mutate, donors)
+    )
     atheris.Fuzz()
 
 

@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import zlib
+from contextlib import suppress
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -24,6 +25,7 @@ ROOT = Path(__file__).parents[1]
 SIGNALS = {"/v1/traces": ExportTraceServiceRequest, "/v1/logs": ExportLogsServiceRequest}
 TRAJECTORY = trajectory(call("lookup", {"id": "A-1"}), metrics={"prompt_tokens": 9})
 _LARGE = 60_000
+_TEXT_ATTRIBUTE = re.compile(rb'"key": "([^"]*)", "value": (\{"stringValue": ".*?"\})')
 
 
 def as_json(*values):
@@ -56,6 +58,17 @@ def otlp_json():
             for run in _recorded()
         )
     )
+
+
+def payloads():
+    """From each export, under each key, one short text that holds JSON or a repr."""
+    found = {}
+    for number, export in enumerate(otlp_json()):
+        for key, value in _TEXT_ATTRIBUTE.findall(export):
+            if len(value) < 3000 and re.match(rb".{17}(\{|\[|\w+\()", value):
+                with suppress(ValueError):
+                    found[number, key] = json.loads(value)["stringValue"].encode()
+    return sorted(set(found.values()))
 
 
 def compressed():

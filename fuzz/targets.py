@@ -20,10 +20,13 @@ from evalkit.client.project import Project
 from evalkit.client.traces import importing
 from evalkit.collector import chunks
 from evalkit.collector.ingest.packing import Job, pack_export
+from evalkit.collector.mapping import messages, payloads
 from evalkit.collector.mapping.document import check_mapping
 from evalkit.collector.mapping.engine import compile_mapping
+from evalkit.collector.mapping.reprs import with_reprs_read
 from evalkit.collector.otlp.inflate import inflate
 from evalkit.collector.queries import gaps, span_views, terms
+from evalkit.collector.sessions import digest
 from evalkit.collector.sessions.outline import Outline
 from evalkit.collector.sessions.summary import summarise
 from evalkit.collector.trajectory.builder import build_trajectory
@@ -46,6 +49,7 @@ from evalkit.harness.transport import Transport
 from evalkit.server.config import Config
 from evalkit.services import redaction
 from evalkit.services.prices import Prices
+from evalkit.services.run_redaction import redact_artifact
 from evalkit.storage.backup_files import read_backup
 from fuzz import seeds
 from fuzz.seeds import as_json
@@ -79,6 +83,12 @@ def _use_trajectory(document):
     jsontext.dumps(document)
 
 
+def _reraise(*_):
+    raise
+
+
+# The digest keeps a span that it cannot read, and only logs why.
+@patch.object(digest, "_report_once", _reraise)
 def export(data, json=False, mapping=_AUTO, rules=None):
     """From an export's bytes to all that is shown of its sessions."""
     by_trace, compiled = {}, compile_mapping(mapping)
@@ -100,6 +110,19 @@ def export(data, json=False, mapping=_AUTO, rules=None):
             list(map(span_views.span_contents, map(session.span, session.turn_of)))
     except EvalkitError as error:
         raise AssertionError(f"what was accepted cannot be read: {error}") from error
+
+
+def payload(data):
+    text = data.decode(errors="replace")
+    payloads.prose(text), payloads.is_hollow(text), payloads.result_of(text)
+    for value in (
+        text,
+        payloads.parse_whole_or_cut(text)[0],
+        with_reprs_read(payloads.parse(text)),
+    ):
+        messages.read_calls(value), payloads.result_of(value), payloads.arguments_of(value)
+        if read := messages.read_messages(value, "assistant"):
+            messages.as_reply(read)
 
 
 def compression(data):
@@ -152,12 +175,8 @@ def evaluators(data):
     run = scoring.Run(answer, None, None, read_atif(seeds.TRAJECTORY), files, 1.0)
     work = scoring.Scorer(EVERYTHING).score(config, scoring.Case("a", {}, expected), run)
     # An evaluator's crash is reported as its error, in Python's words and not in ours.
-    with patch.object(scoring, "_broke", _raise):
+    with patch.object(scoring, "_broke", _reraise):
         _LOOP.run(work)
-
-
-def _raise(name, error):
-    raise error
 
 
 def judge_reply(data):
@@ -231,6 +250,7 @@ TARGETS = {
     "otlp_protobuf": Target(export, seeds.protobuf),
     "otlp_json": Target(lambda data: export(data, json=True), seeds.otlp_json),
     "otlp_redacted": Target(lambda data: export(data, True, rules=_RULES), seeds.otlp_json),
+    "payload": Target(payload, seeds.payloads),
     "compression": Target(compression, seeds.compressed),
     "trace_file": Target(trace_file, seeds.trace_files),
     "atif": Target(atif, seeds.atif),
@@ -258,6 +278,10 @@ TARGETS = {
     ),
     "harness_reply": Target(harness_reply, lambda: as_json(_HARNESS)),
     "redaction_rules": Target(redaction_rules, lambda: as_json(_REDACTED)),
+    "redacted_artifact": Target(
+        lambda data: redact_artifact(io.BytesIO(data), redaction.Redactor(_RULES)),
+        lambda: [b'id,email\n1,"a@b"\n', b"<email>a</email> a_token=('b', 1)", b'{"email": 1}\n'],
+    ),
     "backup": Target(backup, seeds.backups),
     "mcp": Target(mcp, lambda: as_json(*_RPC)),
 }
