@@ -26,5 +26,5 @@ def input_faults(schema: Any, cases: Iterable[Case]) -> Iterator[tuple[str, Plac
                 misfit = one_line(error.message, 200)
                 yield case.id, place, f"{dotted(place)} does not fit the agent's schema: {misfit}"
     except (jsonschema.SchemaError, Invalid, *_UNCHECKED) as error:
-        cause = one_line(getattr(error, "message", str(error)), 200)
+        cause = one_line(getattr(error, "message", None) or str(error), 200)
         raise Invalid(f"the agent's input_schema cannot be used: {cause}") from None

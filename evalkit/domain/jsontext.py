@@ -42,7 +42,10 @@ def as_text(value: Any) -> str:
     """A string as it is, nothing as the empty string, and any other value as JSON."""
     if isinstance(value, str):
         return value
-    return "" if value is None else dumps(value).decode()
+    try:
+        return "" if value is None else dumps(value).decode()
+    except RecursionError:  # It was parsed on a shallower stack.
+        return "[nested too deeply]"
 
 
 def nests_past(value: Any, levels: int) -> bool:

@@ -5,6 +5,7 @@ one knows only the keywords that the builders below write.
 """
 
 import math
+import sys
 from typing import Any, NamedTuple, TypeAlias
 
 from evalkit.domain.jsontext import Json
@@ -155,6 +156,8 @@ def _out_of_bounds(shape: Json, value: Any, kind: str) -> str:
             return f"expected a finite number, found {value}"
         if value < shape.get("minimum", value):
             return f"expected at least {shape['minimum']}, found {value}"
+        if "minimum" in shape and value > sys.float_info.max:
+            return "the number is too large"
         if value > shape.get("maximum", value):
             return f"expected at most {shape['maximum']}, found {value}"
     return ""

@@ -33,8 +33,10 @@ def abort(context: grpc.ServicerContext, error: Exception) -> NoReturn:
     if not isinstance(error, EvalkitError):
         log.error("a call failed", exc_info=error)
         error = EvalkitError("the server failed; its log has the cause")
-    message = str(error).encode()[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
-    context.abort(code_of(error), message)
+    message, half = str(error).encode(), _MAX_MESSAGE_BYTES // 2
+    if len(message) > _MAX_MESSAGE_BYTES:  # Its end names the mend.
+        message = message[:half] + b"..." + message[-half:]
+    context.abort(code_of(error), message.decode(errors="ignore"))
 
 
 def code_of(error: EvalkitError) -> grpc.StatusCode:

@@ -135,7 +135,9 @@ def checked_url(url: str, caller: Caller, owner_id: int | None) -> str | None:
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         valid = False
-    if not valid or not url.isprintable() or " " in url or len(url) > _MAX_URL:
+    if len(url) > _MAX_URL:
+        raise Invalid(f"a URL may have {_MAX_URL:,} characters at most")
+    if not valid or not url.isprintable() or " " in url:
         raise Invalid(f'"{url}" is not a URL; write it like https://agent.internal/evalkit/v1')
     if parts.username or parts.password:
         raise Invalid("a URL may not hold credentials, since every member can read it")

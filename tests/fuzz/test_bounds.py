@@ -17,6 +17,7 @@ from evalkit.datasets.inputs import input_faults
 from evalkit.domain.atif import read_atif
 from evalkit.domain.cases import Case
 from evalkit.domain.errors import Invalid, TooLarge
+from evalkit.domain.jsontext import as_text
 from evalkit.domain.yamltext import YamlFile
 from evalkit.evaluators import patterns
 from evalkit.evaluators.config import check_evaluators
@@ -38,6 +39,11 @@ def test_a_pattern_with_huge_counts_is_never_compiled():
     assert [problem.message for problem in check_evaluators({"regex": huge})] == [said]
     assert score({"json_schema": {"pattern": huge}}, '"a"').reason == said
     assert score({"regex": r"(\d{4}-){3}.{0,1000000}"}, "1234-" * 3).passed
+
+
+def test_an_amount_that_no_float_holds_is_refused():
+    [problem] = check_evaluators({"budget": {"seconds": 10**400}})
+    assert problem.message == "the number is too large"
 
 
 @pytest.mark.parametrize(
@@ -84,10 +90,11 @@ def test_anchors_around_many_aliases_are_read():
     [
         ([{"input": {"attribute": "a", "path": "|".join(["[@,@]"] * 40)}}], "1,000 copies"),
         ([{"input": list(map(str, range(101)))}], "a field may have 100 sources at most"),
+        ([{"input": {"attribute": "a", "path": f"a[{'9' * 5000}]"}}], "is not JMESPath"),
         ([{}] * 501, "a mapping may have 500 rules at most"),
     ],
 )
-def test_a_mapping_that_multiplies_its_work_is_refused(rules, said):
+def test_a_mapping_past_its_limits_is_refused(rules, said):
     mapping = {"rules": [{"kind": "tool", "when": {"a": True}} | rule for rule in rules]}
     with pytest.raises(Invalid, match=said):
         check_mapping(json.dumps(mapping).encode())
@@ -199,3 +206,25 @@ def test_a_stranger_can_make_the_server_hold_neither_endless_headers_nor_a_large
 @one_database
 def test_a_form_whose_origin_is_no_url_is_refused(server):
     assert httpx.post(f"{server.url}/login", headers={"origin": "http://["}).status_code == 403
+
+
+@one_database
+def test_a_refusal_of_long_input_still_names_its_mend(api):
+    with pytest.raises(Invalid, match="is not a valid agent name; use up to 100 letters"):
+        api.post("/api/agents", {"name": "é" * 5000})
+    with pytest.raises(Invalid, match="a URL may have 2,000 characters at most"):
+        api.post("/api/agents", {"name": "long", "harness_url": f"{api.url}/{'a' * 2000}"})
+    form = httpx.post(f"{api.url}/login", content="&".join(["a=1"] * 2001))
+    assert form.json()["detail"] == "a form may have 2,000 fields at most; choose fewer"
+
+
+def test_a_value_too_deep_to_write_is_named_as_such():
+    value = []
+    for _ in range(100_000):
+        value = [value]
+    assert as_text(value) == "[nested too deeply]"
+
+
+def test_an_input_schema_that_is_too_deep_to_print_is_refused():
+    with pytest.raises(Invalid, match="input_schema cannot be used"):
+        list(input_faults({"type": json.loads(nested(600))}, []))

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 
 import jmespath
 import msgspec
-from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
 from msgspec import Meta, Struct, field
 
@@ -219,7 +218,7 @@ def _check_path(path: str, place: str) -> None:
         nodes: list[Any] = [jmespath.compile(path).parsed]
         if _copies(nodes[0]) > _MAX_COPIES:
             raise _invalid(place, f"the path makes over {_MAX_COPIES:,} copies of its value")
-    except (JMESPathError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise _invalid(place, f'"{path}" is not JMESPath: {error}'.partition("\n")[0]) from None
     while nodes:
         node = nodes.pop()

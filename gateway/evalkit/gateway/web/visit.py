@@ -65,8 +65,10 @@ class Visit:
 
     async def form(self) -> dict[str, list[str]]:
         body = await read_body(self.request, _MAX_FORM_BYTES)
+        if body.count(b"&") >= _MAX_FORM_FIELDS:
+            raise Invalid(f"a form may have {_MAX_FORM_FIELDS:,} fields at most; choose fewer")
         try:
-            return parse_qs(body.decode(), keep_blank_values=True, max_num_fields=_MAX_FORM_FIELDS)
+            return parse_qs(body.decode(), keep_blank_values=True)
         except ValueError as error:
             raise Invalid(f"the form cannot be read: {error}") from None
 
