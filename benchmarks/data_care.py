@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import update
 
 from benchmarks.common import Bench
-from benchmarks.ingest import over_grpc, send_all
+from benchmarks.exporting import over_grpc, send_all
 from benchmarks.workload import Workload
 from evalkit.domain.times import DAY
 from evalkit.storage.tables.sessions import sessions

@@ -1,51 +1,39 @@
-"""Ingest until queryable, by transport, batch size and convention; then disk, memory and reads.
+"""Ingest until queryable, by transport, export size, convention and shape of session."""
 
-python -m benchmarks.ingest [--postgresql] [--sessions N] [--seed N]
-"""
-
-import argparse
 import gzip
 import multiprocessing
-import random
 import statistics
-import subprocess
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack, suppress
+from itertools import islice
 
 import grpc
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from benchmarks.common import Bench, timed
+from benchmarks.copies import Copies
+from benchmarks.exporting import SERVICE, over_grpc, send_all
 from benchmarks.workload import Workload
 from evalkit.collector.otlp import json_format
-from tests.support.postgresql import free_port, running_cluster
-from tests.support.server import Server, eventually, unique
-from tests.support.spans import Trace, Traced
-from tests.support.stored import database_of
+from evalkit.collector.otlp.records import read_spans, write
+from tests.support.postgresql import free_port
+from tests.support.recordings import RECORDINGS
+from tests.support.server import eventually
+from tests.support.spans import Trace, export_of
 
-SERVICE = "opentelemetry.proto.collector.trace.v1.TraceService"
-IN_FLIGHT = 4
-
-
-@contextmanager
-def over_grpc(url, headers):
-    with grpc.insecure_channel(url.removeprefix("http://")) as channel:
-        grpc.channel_ready_future(channel).result(30)
-        export, metadata = channel.unary_unary(f"/{SERVICE}/Export"), list(headers.items())
-        yield lambda body: export(body, metadata=metadata)
-
-
-def send_all(send, bodies):
-    with ThreadPoolExecutor(IN_FLIGHT) as pool:
-        list(pool.map(send, bodies))
-
-
-def timed(work, *arguments):
-    began = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - began
+CONVENTIONS = {
+    "OpenInference": "langgraph_oi-multiturn",
+    "GenAI": "pydantic_ai-multiturn",
+    "OpenLLMetry": "openllmetry-multiturn",
+    "Vercel AI": "vercel_ai7-multiturn",
+    "Google ADK": "adk-multiturn",
+    "Haystack": "haystack-multiturn",
+    "Langfuse": "langfuse-multiturn",
+    "LangSmith": "langsmith-multiturn",
+    "MLflow": "mlflow-multiturn",
+}
+EXPORTERS = 200
 
 
 def discard(port):
@@ -57,124 +45,137 @@ def discard(port):
     server.wait_for_termination()
 
 
-def transport_limit(workload):
+def transport_limit(bodies, spans):
     """Spans a second that a Python gRPC server takes when it only throws them away."""
-    port, bodies = free_port(), workload.exports(512)
+    port = free_port()
     process = multiprocessing.get_context("spawn").Process(target=discard, args=(port,))
     process.start()
     try:
         with over_grpc(f"127.0.0.1:{port}", {}) as send:
-            seconds = statistics.median(timed(send_all, send, bodies) for _ in range(5))
+            return spans / statistics.median(timed(send_all, send, bodies) for _ in range(5))
     finally:
         process.kill()
-    return len(workload.spans) / seconds
 
 
-def new_agent(api):
-    return Traced(api, api.post("/api/agents", {"name": unique("agent")})["ref"])
+class Rows:
+    """The clock runs from the first export until the usage totals hold every span."""
+
+    def __init__(self, bench):
+        self._bench = bench
+
+    def one_sender(self, name, make):
+        """`make` gives the exports and their number of spans. `name` says how they are sent."""
+        if not self._bench.wants(name):
+            return
+        (bodies, spans), traced, headers = make(), self._bench.agent(), {}
+        size = sum(map(len, bodies))
+        if "JSON" in name:
+            parsed = map(ExportTraceServiceRequest.FromString, bodies)
+            bodies = list(map(json_format.from_protobuf, parsed))
+            headers["content_type"] = "application/json"
+        if "gzip" in name:
+            bodies = [gzip.compress(body, 6) for body in bodies]
+            headers["content_encoding"] = "gzip"
+
+        def by_http(body):
+            traced.post(body, **headers).raise_for_status()
+
+        with over_grpc(self._bench.server.grpc_url, traced.headers) as by_grpc:
+            send = by_http if "HTTP" in name else by_grpc
+            self._time(name, lambda: send_all(send, bodies), [traced], spans, size)
+
+    def many_senders(self, name, workload, agents):
+        """Each has its own connection and sessions, and sends again when it is refused."""
+        if not self._bench.wants(name):
+            return
+        agents, by_sender = [self._bench.agent() for _ in range(agents)], {}
+        for span in workload().spans:
+            by_sender.setdefault(int.from_bytes(span.trace_id) % EXPORTERS, []).append(span)
+
+        def export(send, bodies):
+            while bodies:
+                with suppress(grpc.RpcError):
+                    send(bodies[0])
+                    del bodies[0]
+                    continue
+                time.sleep(1)
+
+        with ExitStack() as stack, ThreadPoolExecutor(EXPORTERS) as pool:
+            url, senders, shares = self._bench.server.grpc_url, [], []
+            for number, spans in by_sender.items():
+                headers = agents[number % len(agents)].headers
+                senders.append(stack.enter_context(over_grpc(url, headers)))
+                shares.append([export_of(spans[n : n + 64]) for n in range(0, len(spans), 64)])
+            size = sum(len(body) for bodies in shares for body in bodies)
+            spans = sum(map(len, by_sender.values()))
+            self._time(name, lambda: list(pool.map(export, senders, shares)), agents, spans, size)
+
+    def _time(self, name, send, agents, spans, size):
+        def work():
+            send()
+            eventually(lambda: sum(each.totals()["spans"] for each in agents) == spans, 300)
+
+        # What the last row left to do in the background is not this one's.
+        eventually(lambda: self._bench.share_of_a_core(0.6) < 0.05, 600)
+        seconds = timed(work)
+        rate = f"{spans / seconds:>9,.0f} spans a second{size / seconds / 1e6:>7,.1f} MB"
+        print(f"{name:<52}{rate}  ({spans:,} spans of {size // spans:,} bytes)", flush=True)
 
 
-def ingest(server, traced, workload, transport, size):
-    """Spans a second, from the first export until the usage totals hold every span."""
-    bodies, headers = workload.exports(size), {}
-    if "JSON" in transport:
-        bodies = [
-            json_format.from_protobuf(ExportTraceServiceRequest.FromString(b)) for b in bodies
-        ]
-        headers["content_type"] = "application/json"
-    if "gzip" in transport:
-        bodies = [gzip.compress(body, 6) for body in bodies]
-        headers["content_encoding"] = "gzip"
-
-    def work(send):
-        send_all(send, bodies)
-        eventually(lambda: traced.totals()["spans"] == len(workload.spans), 120)
-
-    with over_grpc(server.grpc_url, traced.headers) as by_grpc:
-        by_http = lambda body: traced.post(body, **headers).raise_for_status()  # noqa: E731
-        return len(workload.spans) / timed(work, by_grpc if transport == "gRPC" else by_http)
+def exports(workload, size=512):
+    return workload.exports(size), len(workload.spans)
 
 
-def disk_bytes(server):
-    """Tables and indexes, without the write-ahead log."""
-    sql = "SELECT pg_database_size(current_database())"
-    if server.database_url.startswith("sqlite"):
-        sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-    with database_of(server) as database, database.read() as connection:
-        return connection.exec_driver_sql(sql).scalar()
+def recorded(name, spans):
+    [recording] = [each for each in RECORDINGS if each.name == name]
+    copies = Copies([b"".join(recording.single_spans())], recording.run_id)
+    count, each = max(spans // copies.spans, 1), 512 // copies.spans
+    made = [body for body, _ in islice(copies, count)]
+    batches = (read_spans(b"".join(made[n : n + each])) for n in range(0, count, each))
+    # An exporter names each resource and scope once.
+    bodies = [write(sorted(batch, key=lambda span: span.origin)) for batch in batches]
+    return bodies, count * copies.spans
 
 
-def memory_mb(server):
-    """The proportional set size of the server's processes, which only Linux reports."""
-    ids = subprocess.check_output(["pgrep", "-g", str(server.process.pid)], text=True).split()
-    lines = [line for i in ids for line in Path(f"/proc/{i}/smaps_rollup").read_text().split("\n")]
-    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
-
-
-def growing_session(server, traced, spans):
-    """Seconds for a session that arrives a span at a time."""
+def long_session(spans, size):
     trace = Trace()
-    root = trace.agent("growing", "Go.")
+    root = trace.agent("long", "Go.")
     for number in range(spans - 1):
         trace.tool("step", {"n": number}, "ok", root)
-    workload = Workload(0)
-    workload.spans = trace.spans
-    return spans / ingest(server, traced, workload, "gRPC", 1)
-
-
-def report(server, api, sessions, seed):
-    large, small = Workload(sessions, seed=seed), Workload(max(sessions // 20, 1), seed=seed)
-    medium = Workload(max(sessions // 4, 1), seed=seed)
-    limit = transport_limit(large)
-    size = sum(span.ByteSize() for span in large.spans) // len(large.spans)
-    print(f"{len(large.spans):,} spans of {size:,} bytes; transport limit {limit:,.0f} spans/s")
-
-    def row(name, workload, transport="gRPC", batch=512):
-        rate = ingest(server, traced := new_agent(api), workload, transport, batch)
-        print(f"{name:<42}{rate:>9,.0f} spans/s {rate / limit:>6.1%}")
-        return traced
-
-    empty = disk_bytes(server)
-    traced = row("gRPC, 512 an export", large)
-    print(f"disk: {(disk_bytes(server) - empty) / len(large.spans):,.0f} bytes a span")
-    if Path("/proc/self/smaps_rollup").exists():
-        print(f"memory: {memory_mb(server):.0f} MB")
-    names = random.Random(seed).choices(large.session_ids, k=200)
-    print(f"list 50 runs: {statistics.median(timed(traced.runs) for _ in names) * 1e3:.1f} ms")
-    print(f"read one: {statistics.median(timed(traced.trajectory, n) for n in names) * 1e3:.1f} ms")
-
-    row("gRPC, 64 an export", medium, batch=64)
-    row("gRPC, 1 an export", small, batch=1)
-    row("gRPC, GenAI attributes", Workload(sessions, "gen_ai", seed))
-    row(
-        "gRPC, 40 rounds a session",
-        Workload(len(small.session_ids), seed=seed, rounds=(40, 41)),
-        batch=64,
-    )
-    row("HTTP protobuf", large, "HTTP")
-    row("HTTP protobuf, gzip", medium, "HTTP gzip")
-    row("HTTP JSON", medium, "HTTP JSON")
-    for spans in (1000, 10_000):
-        seconds = growing_session(server, new_agent(api), spans)
-        print(f"one session of {spans:,} spans, 1 an export: {seconds:.1f} s")
+    ended = [*trace.spans[1:], root]
+    return [export_of(ended[start : start + size]) for start in range(0, spans, size)], spans
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--postgresql", action="store_true", help="in a throwaway cluster")
-    parser.add_argument("--sessions", type=int, default=6000)
-    parser.add_argument("--seed", type=int, default=1)
-    options = parser.parse_args()
-    with ExitStack() as stack:
-        url = stack.enter_context(running_cluster()).new_database() if options.postgresql else None
-        began = time.perf_counter()
-        server = stack.enter_context(
-            Server(stack.enter_context(tempfile.TemporaryDirectory()), url)
+    with Bench(__doc__) as bench:
+        rows, seed = Rows(bench), bench.options.seed
+
+        def usual(sessions, size=512, **shape):
+            return lambda: exports(Workload(bench.scaled(sessions), seed=seed, **shape), size)
+
+        if bench.wants("the transport limit"):
+            print(f"the transport limit: {transport_limit(*usual(6000)()):,.0f} spans a second")
+        for transport in ("gRPC", "HTTP protobuf"):
+            for size, sessions in ((512, 6000), (64, 3000), (1, 300)):
+                rows.one_sender(f"{transport}, {size} an export", usual(sessions, size))
+        for form in ("protobuf and gzip", "JSON", "JSON and gzip"):
+            rows.one_sender(f"HTTP {form}", usual(2000))
+        for convention, name in CONVENTIONS.items():
+            spans = bench.scaled(20_000)
+            rows.one_sender(f"a recording in {convention}", lambda: recorded(name, spans))  # noqa: B023
+        for size in (512, 64):
+            rows.one_sender(
+                f"chats of 40 rounds, {size} an export", usual(80, size, rounds=(40, 41))
+            )
+        rows.one_sender(
+            "megabyte attributes, 8 an export", usual(20, 8, rounds=(1, 2), words=260_000)
         )
-        api = stack.enter_context(server.login())
-        new_agent(api).send(Workload(1).spans)
-        print(f"cold start to the first accepted span: {time.perf_counter() - began:.1f} s")
-        report(server, api, options.sessions, options.seed)
+        for size in (512, 1):
+            name = f"one session of {bench.scaled(10_000):,} spans, {size} an export"
+            rows.one_sender(name, lambda: long_session(bench.scaled(10_000), size))  # noqa: B023
+        for agents in (1, EXPORTERS):
+            name = f"{EXPORTERS} exporters to {agents} agents, 64 an export"
+            rows.many_senders(name, lambda: Workload(bench.scaled(6000), seed=seed), agents)
 
 
 if __name__ == "__main__":

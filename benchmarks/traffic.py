@@ -8,7 +8,7 @@ from copy import deepcopy
 
 from sqlalchemy import func, select
 
-from benchmarks.ingest import over_grpc, send_all
+from benchmarks.exporting import over_grpc, send_all
 from evalkit.domain.scores import verdict
 from evalkit.domain.times import DAY, SECOND
 from evalkit.services.online_scores import OnlineScore, save_online_scores

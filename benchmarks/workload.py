@@ -13,13 +13,14 @@ _AT_ONCE = 40
 
 
 class Workload:
-    def __init__(self, sessions, convention="openinference", seed=1, rounds=(2, 7)):
+    def __init__(self, sessions, convention="openinference", seed=1, rounds=(2, 7), words=130):
+        """A tool returns up to so many `words`."""
         self._random = random.Random(seed)
         letters = [self._random.choices(string.ascii_lowercase, k=2 + n % 7) for n in range(5000)]
         self._words = list(map("".join, letters))
         self._weights = list(itertools.accumulate(1 / rank for rank in range(1, 5001)))
         self._system = {"role": "system", "content": self._text(170)}
-        self._convention, self._rounds = convention, rounds
+        self._convention, self._rounds, self._most_words = convention, rounds, words
         self.session_ids = [f"session-{seed}-{number}" for number in range(sessions)]
         self.spans = []
         for number, name in enumerate(self.session_ids):
@@ -41,7 +42,9 @@ class Workload:
         history = [self._system, user(question)]
         for _ in range(self._random.randrange(*self._rounds)):
             call = (f"call_{self._random.getrandbits(80):x}", "search", {"query": self._text(6)})
-            returned = self._text(self._random.randint(40, 130))
+            returned = self._text(
+                self._random.randint(self._most_words * 4 // 13, self._most_words)
+            )
             self._model(trace, root, history, None, call)
             trace.tool(*call[1:], returned, root, {"tool.id": call[0]})
             history += [assistant(None, call), result(call[0], returned)]

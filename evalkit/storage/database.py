@@ -102,6 +102,7 @@ class Database(ABC):
     """Where the spans that were moved out of it are."""
     _driver_fault: type[Exception]
     _writer: AbstractContextManager[Any]
+    _insert: str
     _mark: str
     """What stands for a parameter."""
 
@@ -167,7 +168,14 @@ class Database(ABC):
     def append(self, table: Table, rows: Sequence[Sequence[Any]]) -> None:
         """Insert a few whole rows durably, in one round trip. Never call it in a transaction."""
         with self._writer, self._connect() as connection:
-            _driver(connection).execute(*_insertion(table, table.c.keys(), rows, self._mark))
+            _driver(connection).execute(*self._insertion(table, table.c.keys(), rows))
+
+    def _insertion(
+        self, table: Table, columns: Sequence[str], rows: Sequence[Any]
+    ) -> tuple[str, tuple[Any, ...]]:
+        marks = ",".join([f"({','.join([self._mark] * len(columns))})"] * len(rows))
+        sql = f"{self._insert} INTO {table.name} ({_quoted(columns)}) VALUES {marks}"
+        return sql, tuple(chain.from_iterable(rows))
 
     def close(self) -> None:
         self.engine.dispose()
@@ -215,7 +223,8 @@ class Database(ABC):
 
 class _SQLite(Database):
     _driver_fault = sqlite3.OperationalError
-    _mark = "?"
+    # Undoing only the statement would need a copy of each page in a temporary file.
+    _insert, _mark = "INSERT OR ROLLBACK", "?"
 
     def __init__(self, url: URL, blob_url: str) -> None:
         self.blob_url = blob_url
@@ -252,7 +261,7 @@ class _SQLite(Database):
         step = MAX_KEYS // len(columns)
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
-            _driver(connection).execute(*_insertion(table, columns, some, self._mark))
+            _driver(connection).execute(*self._insertion(table, columns, some))
 
     def among(self, column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
         return column.in_(bindparam(parameter, expanding=True))
@@ -298,7 +307,7 @@ class _SQLite(Database):
 
 
 class _PostgreSQL(Database):
-    _mark = "%b"
+    _insert, _mark = "INSERT", "%b"
 
     def __init__(self, url: URL, blob_url: str) -> None:
         import psycopg
@@ -371,14 +380,6 @@ class _PostgreSQL(Database):
 @cache
 def _type_names(engine: Engine, table: Table, columns: tuple[str, ...]) -> list[str]:
     return [table.c[name].type.compile(engine.dialect).lower() for name in columns]
-
-
-def _insertion(
-    table: Table, columns: Sequence[str], rows: Sequence[Any], mark: str
-) -> tuple[str, tuple[Any, ...]]:
-    marks = ",".join([f"({','.join([mark] * len(columns))})"] * len(rows))
-    sql = f"INSERT INTO {table.name} ({_quoted(columns)}) VALUES {marks}"
-    return sql, tuple(chain.from_iterable(rows))
 
 
 def _quoted(columns: Sequence[str]) -> str:
