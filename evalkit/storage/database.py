@@ -1,16 +1,11 @@
-"""Connections and transactions. Everything that differs between the two databases is here."""
+"""Connections and transactions, and what each of the two databases must provide."""
 
 import logging
-import sqlite3
-import threading
-import time
-import zlib
 from abc import ABC, abstractmethod
 from collections import namedtuple
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sqlalchemy import (
@@ -20,16 +15,9 @@ from sqlalchemy import (
     Engine,
     Row,
     Table,
-    any_,
-    bindparam,
-    create_engine,
-    event,
     exc,
-    func,
     make_url,
-    select,
 )
-from sqlalchemy.types import ARRAY
 
 from evalkit.domain.errors import Invalid, Unavailable
 
@@ -45,7 +33,7 @@ MAX_KEYS = 10_000
 """The most values to pass to `among` at once; SQLite takes 32,766 parameters."""
 
 # The connection that was used last has the warmest caches and prepared statements.
-_POOL = {
+POOL = {
     "pool_use_lifo": True,
     "pool_size": 8,
     "max_overflow": 32,
@@ -71,11 +59,12 @@ class _Prepared:
             parameters = []
             for name in self._order:
                 if type(value := values[name]) is list:
-                    sql = sql.replace(f"__[POSTCOMPILE_{name}]", ",".join("?" * len(value)))
-                    parameters += value
+                    size = padded(len(value))
+                    sql = sql.replace(f"__[POSTCOMPILE_{name}]", ",".join("?" * size))
+                    parameters += value + value[-1:] * (size - len(value))
                 else:
                     parameters.append(value)
-        cursor = _driver(connection).execute(sql, parameters, **self._options)
+        cursor = driver_of(connection).execute(sql, parameters, **self._options)
         return list(map(self._row._make, cursor.fetchall())) if self._row._fields else []
 
 
@@ -90,7 +79,13 @@ def run_prepared(connection: Connection, statement: Any, **values: Any) -> list[
     return _prepared(connection.engine, statement).run(connection, values)
 
 
-def _driver(connection: Connection) -> Any:
+def padded(count: int) -> int:
+    """SQLite compiles and keeps a statement for each number of values, so that is rounded up."""
+    step = 1 << max(count.bit_length() - 2, 0)
+    return -(-count // step) * step
+
+
+def driver_of(connection: Connection) -> Any:
     return connection.connection.driver_connection
 
 
@@ -102,9 +97,6 @@ class Database(ABC):
     """Where the spans that were moved out of it are."""
     _driver_fault: type[Exception]
     _writer: AbstractContextManager[Any]
-    _insert: str
-    _mark: str
-    """What stands for a parameter."""
 
     @staticmethod
     def open(url: str, blob_url: str = "") -> "Database":
@@ -113,9 +105,13 @@ class Database(ABC):
         except (exc.ArgumentError, ValueError):
             parsed = URL.create("unknown")
         if parsed.get_backend_name() == "sqlite" and parsed.database:
-            return _SQLite(parsed, blob_url)
+            from evalkit.storage.sqlite import SQLite
+
+            return SQLite(parsed, blob_url)
         if parsed.get_backend_name() in ("postgresql", "postgres"):
-            return _PostgreSQL(parsed, blob_url)
+            from evalkit.storage.postgresql import PostgreSQL
+
+            return PostgreSQL(parsed, blob_url)
         raise Invalid(
             "EVALKIT_DATABASE_URL must look like postgresql://user:password@host/database "
             "or sqlite:///path/to/file"
@@ -134,7 +130,7 @@ class Database(ABC):
             self._begin_snapshot(connection)
             yield connection
             # The pool would roll back, and psycopg then forgets its prepared statements.
-            _driver(connection).execute("COMMIT")
+            driver_of(connection).execute("COMMIT")
 
     @contextmanager
     def write(self, *locks: str) -> Iterator[Connection]:
@@ -145,7 +141,7 @@ class Database(ABC):
         with self._writer, self._connect() as connection:
             self._begin_write(connection, locks)
             yield connection
-            _driver(connection).execute("COMMIT")
+            driver_of(connection).execute("COMMIT")
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:
@@ -165,18 +161,6 @@ class Database(ABC):
             log.warning("the database is unavailable: %s", cause)
             raise Unavailable("the database is unavailable; try again shortly") from fault
 
-    def append(self, table: Table, rows: Sequence[Sequence[Any]]) -> None:
-        """Insert a few whole rows durably, in one round trip. Never call it in a transaction."""
-        with self._writer, self._connect() as connection:
-            _driver(connection).execute(*self._insertion(table, table.c.keys(), rows))
-
-    def _insertion(
-        self, table: Table, columns: Sequence[str], rows: Sequence[Any]
-    ) -> tuple[str, tuple[Any, ...]]:
-        marks = ",".join([f"({','.join([self._mark] * len(columns))})"] * len(rows))
-        sql = f"{self._insert} INTO {table.name} ({_quoted(columns)}) VALUES {marks}"
-        return sql, tuple(chain.from_iterable(rows))
-
     def close(self) -> None:
         self.engine.dispose()
 
@@ -189,6 +173,14 @@ class Database(ABC):
         self, connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Any]
     ) -> None:
         """Insert tuples of plain values (no JSON columns) by the database's fastest means."""
+
+    @abstractmethod
+    def append(self, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+        """Commit a few whole rows, in as few round trips as can be. Call it in no transaction."""
+
+    @abstractmethod
+    def reclaim(self, table: Table, shrink: bool) -> None:
+        """Make the room of a queue's deleted rows usable again; with `shrink`, give it back."""
 
     @abstractmethod
     def among(self, column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
@@ -221,168 +213,7 @@ class Database(ABC):
     def _begin_write(self, connection: Connection, locks: Sequence[str]) -> None: ...
 
 
-class _SQLite(Database):
-    _driver_fault = sqlite3.OperationalError
-    # Undoing only the statement would need a copy of each page in a temporary file.
-    _insert, _mark = "INSERT OR ROLLBACK", "?"
-
-    def __init__(self, url: URL, blob_url: str) -> None:
-        self.blob_url = blob_url
-        self.engine = create_engine(
-            url, connect_args={"timeout": 30, "isolation_level": None}, **_POOL
-        )
-        # Threads queue here, because SQLite's own wait for its one write lock sleeps and polls.
-        self._writer = threading.Lock()
-        event.listen(self.engine, "connect", self._configure)
-
-    @staticmethod
-    def _configure(connection: sqlite3.Connection, _record: object) -> None:
-        connection.executescript(
-            """
-            PRAGMA journal_mode = WAL;
-            PRAGMA synchronous = FULL;
-            PRAGMA foreign_keys = ON;
-            PRAGMA secure_delete = ON;
-            PRAGMA wal_autocheckpoint = 4000;
-            PRAGMA journal_size_limit = 16777216;
-            """
-        )
-
-    def insert(self, table: Table) -> "sqlite.Insert":
-        from sqlalchemy.dialects.sqlite import insert
-
-        return insert(table)
-
-    def insert_rows(
-        self, connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Any]
-    ) -> None:
-        # One statement for many rows: executemany gives up the GIL at each row, and under load
-        # then waits milliseconds to get it back.
-        step = MAX_KEYS // len(columns)
-        for start in range(0, len(rows), step):
-            some = rows[start : start + step]
-            _driver(connection).execute(*self._insertion(table, columns, some))
-
-    def among(self, column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
-        return column.in_(bindparam(parameter, expanding=True))
-
-    def after_filling(self, connection: Connection, table: Table) -> None:
-        pass
-
-    def change_mark(self) -> object:
-        # `data_version` is each connection's own, and counts only the others' commits.
-        with self._connect() as connection:
-            driver = _driver(connection)
-            return driver, driver.total_changes, driver.execute("PRAGMA data_version").fetchall()
-
-    def is_in_use(self) -> bool:
-        with closing(sqlite3.connect(self.engine.url.database or "", timeout=0)) as probe:
-            try:
-                probe.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
-            except sqlite3.OperationalError:
-                return True
-            except sqlite3.DatabaseError as error:
-                raise Invalid(f"{self.engine.url.database}: {error}; restore a backup") from None
-        return False
-
-    def scrub(self) -> bool:
-        # Writers wait while it waits for readers, so each try is short.
-        with closing(sqlite3.connect(self.engine.url.database or "", timeout=0.2)) as connection:
-            for _ in range(20):
-                if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                    return True
-                time.sleep(0.05)
-        return False
-
-    def compact(self) -> None:
-        with self._connect() as connection:
-            _driver(connection).execute("VACUUM")
-        self.scrub()
-
-    def _begin_snapshot(self, connection: Connection) -> None:
-        _driver(connection).execute("BEGIN")
-
-    def _begin_write(self, connection: Connection, locks: Sequence[str]) -> None:
-        _driver(connection).execute("BEGIN IMMEDIATE")
-
-
-class _PostgreSQL(Database):
-    _insert, _mark = "INSERT", "%b"
-
-    def __init__(self, url: URL, blob_url: str) -> None:
-        import psycopg
-
-        self.blob_url = blob_url
-        self._driver_fault = psycopg.OperationalError
-        self._writer = nullcontext()
-        self.engine = create_engine(
-            url.set(drivername="postgresql+psycopg"),
-            connect_args={"autocommit": True, "connect_timeout": 10},
-            **_POOL,
-        )
-
-    def insert(self, table: Table) -> "postgresql.Insert":
-        from sqlalchemy.dialects.postgresql import insert
-
-        return insert(table)
-
-    def insert_rows(
-        self, connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Any]
-    ) -> None:
-        if not rows:
-            return
-        types = _type_names(self.engine, table, tuple(columns))
-        statement = f"COPY {table.name} ({_quoted(columns)}) FROM STDIN (FORMAT BINARY)"
-        with _driver(connection).cursor() as cursor, cursor.copy(statement) as copy:
-            copy.set_types(types)
-            for row in rows:
-                copy.write_row(row)
-
-    def among(self, column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
-        return column == any_(bindparam(parameter, type_=ARRAY(column.type)))
-
-    def after_filling(self, connection: Connection, table: Table) -> None:
-        if (id := table.autoincrement_column) is not None:
-            sequence = func.pg_get_serial_sequence(table.name, id.name)
-            connection.execute(select(func.setval(sequence, func.max(id))))
-        connection.exec_driver_sql(f"ANALYZE {table.name}")
-
-    def change_mark(self) -> object:
-        with self._connect() as connection:
-            return _driver(connection).execute("SELECT pg_current_snapshot()::text").fetchall()
-
-    def is_in_use(self) -> bool:
-        others = """
-            SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
-            AND usename = current_user AND backend_type = 'client backend'
-            AND pid <> pg_backend_pid()
-        """
-        with self._connect() as connection:
-            return bool(connection.exec_driver_sql(others).scalar())
-
-    def scrub(self) -> bool:
-        return True
-
-    def compact(self) -> None:
-        with self._connect() as connection:
-            _driver(connection).execute("VACUUM FULL")
-
-    def _begin_snapshot(self, connection: Connection) -> None:
-        _driver(connection).execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-
-    def _begin_write(self, connection: Connection, locks: Sequence[str]) -> None:
-        # Always in one order, so that two transactions cannot wait for each other.
-        keys = sorted({zlib.crc32(lock.encode()) for lock in locks})
-        taking = "".join(f"; SELECT pg_advisory_xact_lock({key})" for key in keys)
-        _driver(connection).execute("BEGIN" + taking, prepare=False)
-
-
-@cache
-def _type_names(engine: Engine, table: Table, columns: tuple[str, ...]) -> list[str]:
-    return [table.c[name].type.compile(engine.dialect).lower() for name in columns]
-
-
-def _quoted(columns: Sequence[str]) -> str:
+def quoted(columns: Sequence[str]) -> str:
     return ",".join(f'"{name}"' for name in columns)
 
 

@@ -58,6 +58,8 @@ class Assembler:
     def __init__(self, database: Database, mappings: AgentMappings) -> None:
         self.backlog_grew = threading.Event()
         self.commits = 0
+        self.gathered = 0
+        """The entries that it has taken from the inbox."""
         self.scattered: deque[tuple[int, bytes]] = deque(maxlen=100_000)
         """Agents' traces that are worth compacting. Forgetting one costs only disk."""
         self._database = database
@@ -126,4 +128,5 @@ class Assembler:
         with self._database.write(*locks) as connection:
             for agent_id, _, keys in arrivals:
                 inbox.remove(self._database, connection, agent_id, keys)
+                self.gathered += len(keys)
             yield connection

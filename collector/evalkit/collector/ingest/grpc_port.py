@@ -25,6 +25,10 @@ _SERVICES = {
 _OPTIONS = [
     ("grpc.max_receive_message_length", MAX_BODY_BYTES),
     ("grpc.so_reuseport", 0),
+    # gRPC would widen its windows until it held the whole body of every export that waits its turn.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 128 << 10),
+    ("grpc.http2.max_frame_size", 1 << 20),
     # A sender that vanishes in mid-upload would otherwise keep its turn for two hours.
     ("grpc.keepalive_time_ms", 60_000),
 ]

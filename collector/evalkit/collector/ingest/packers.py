@@ -11,7 +11,7 @@ import socket
 import subprocess
 import sys
 import threading
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 
 import msgspec
 
@@ -56,12 +56,14 @@ class Packers:
             self._launch()
 
     def pack(self, job: Job, body: bytes) -> Packed:
-        try:
-            if len(body) < _WORTH_SENDING:
-                raise Empty
-            process, line = self._free.get_nowait()
-        except Empty:
+        if len(body) < _WORTH_SENDING:
             return pack_export(job, body)
+        if self._free.empty() and _one_at_a_time.acquire(blocking=not self._processes):
+            try:
+                return pack_export(job, body)
+            finally:
+                _one_at_a_time.release()
+        process, line = self._free.get()
         try:
             _send(line, _encode(job))
             _send(line, body)

@@ -16,13 +16,14 @@ from evalkit.services.prices import Prices
 from evalkit.services.run_index import lock_for
 from evalkit.storage.database import Database, Record
 from evalkit.storage.tables.agents import agents
-from evalkit.storage.tables.sessions import backlog, chunks, rereads
+from evalkit.storage.tables.sessions import backlog, chunks, inbox, rereads
 
 log = logging.getLogger(__name__)
 
 _IDLE_SECONDS, _LOOK_SECONDS = 0.5, 30
 _RETRY_AFTER = 600 * SECOND
 _REREAD_BATCH = 200
+_RECLAIM_SECONDS, _WORTH_RECLAIMING = 2, 50
 _COMPACTION_BATCH = 50
 _COMPACTION_SHARE = 0.02
 """Of the time, while exports are arriving."""
@@ -45,6 +46,7 @@ class Upkeep:
         self._retention = Retention(database)
         self._indexer = Indexer(database)
         self._commits_seen, self._busy_at, self._next_compaction = 0, 0.0, 0.0
+        self._reclaimed, self._inbox_used, self._next_reclaim = 0, False, 0.0
         self._nothing_at: object = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="upkeep")
@@ -84,11 +86,22 @@ class Upkeep:
                 self._nothing_at = mark
             else:
                 pause = 0 if behind else waiting or 0
+        self._reclaim()
         if self._retention.step(mark) | self._compact():
             pause = 0
         # Resting as long as it worked leaves at least half of the time to exports.
         rest = min(time.monotonic() - began, _IDLE_SECONDS) + 0.01 if looking or not pause else 0
         return rest, 0 if self._indexer.step(mark) else pause
+
+    def _reclaim(self) -> None:
+        """Tidy the inbox every so often while it is in use, and once more after."""
+        if (now := time.monotonic()) >= self._next_reclaim:
+            gathered, was_used = self._assembler.gathered, self._inbox_used
+            self._inbox_used = gathered >= self._reclaimed + _WORTH_RECLAIMING
+            if self._inbox_used or was_used:
+                self._database.reclaim(inbox, shrink=not self._inbox_used)
+                self._reclaimed = gathered
+            self._next_reclaim = now + _RECLAIM_SECONDS
 
     def _compact(self) -> bool:
         """Compact a batch of traces; return whether to go on at once."""
