@@ -96,6 +96,7 @@ class Database(ABC):
     blob_url: str
     """Where the spans that were moved out of it are."""
     _driver_fault: type[Exception]
+    _for_writes: Engine
     _writer: AbstractContextManager[Any]
 
     @staticmethod
@@ -138,23 +139,23 @@ class Database(ABC):
 
         No other transaction that names one of `locks` runs at the same time, in any process.
         """
-        with self._writer, self._connect() as connection:
+        with self._writer, self._connect(self._for_writes) as connection:
             self._begin_write(connection, locks)
             yield connection
             driver_of(connection).execute("COMMIT")
 
     @contextmanager
-    def _connect(self) -> Iterator[Connection]:
+    def _connect(self, engine: Engine | None = None) -> Iterator[Connection]:
         # The drivers are in autocommit, so a lone read costs one round trip. The pool rolls back
         # a transaction that an exception left open.
         try:
-            with self.engine.connect() as connection:
+            with (engine or self.engine).connect() as connection:
                 try:
                     yield connection
                 except self._driver_fault:
                     # SQLAlchemy did not see it. After a restart the whole pool is dead.
                     connection.invalidate()
-                    self.engine.pool.dispose()
+                    connection.engine.pool.dispose()
                     raise
         except (exc.OperationalError, exc.TimeoutError, self._driver_fault) as fault:
             cause = str(getattr(fault, "orig", fault)).partition("\n")[0]
@@ -163,6 +164,7 @@ class Database(ABC):
 
     def close(self) -> None:
         self.engine.dispose()
+        self._for_writes.dispose()
 
     @abstractmethod
     def insert(self, table: Table) -> "sqlite.Insert | postgresql.Insert":

@@ -35,7 +35,7 @@ class PostgreSQL(Database):
     def __init__(self, url: URL, blob_url: str) -> None:
         self.blob_url = blob_url
         self._writer = nullcontext()
-        self.engine = create_engine(
+        self.engine = self._for_writes = create_engine(
             url.set(drivername="postgresql+psycopg"),
             connect_args={"autocommit": True, "connect_timeout": 10},
             **POOL,

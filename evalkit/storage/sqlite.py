@@ -17,6 +17,7 @@ from sqlalchemy import (
     URL,
     ColumnElement,
     Connection,
+    Engine,
     Table,
     bindparam,
     create_engine,
@@ -33,12 +34,15 @@ class SQLite(Database):
 
     def __init__(self, url: URL, blob_url: str) -> None:
         self.blob_url = blob_url
-        self.engine = create_engine(
-            url, connect_args={"timeout": 30, "isolation_level": None}, **POOL
-        )
+        # One connection does all the writing, so its cached pages and statements stay of use.
+        self.engine, self._for_writes = self._engine(url), self._engine(url)
         # Threads queue here, because SQLite's own wait for its one write lock sleeps and polls.
         self._writer = threading.Lock()
-        event.listen(self.engine, "connect", self._configure)
+
+    def _engine(self, url: URL) -> Engine:
+        engine = create_engine(url, connect_args={"timeout": 30, "isolation_level": None}, **POOL)
+        event.listen(engine, "connect", self._configure)
+        return engine
 
     @staticmethod
     def _configure(connection: sqlite3.Connection, _record: object) -> None:
@@ -64,10 +68,13 @@ class SQLite(Database):
         step = MAX_KEYS // len(columns)
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
-            driver_of(connection).execute(*_insertion(table, columns, some))
+            sql, values = _insertion(table, columns, some)
+            driver_of(connection).execute(sql, values)
+            # This inserts nothing. The statement would keep its last values, which may be large.
+            driver_of(connection).execute(sql, [0] * len(values))
 
     def append(self, table: Table, rows: Sequence[Sequence[Any]]) -> None:
-        with self._writer, self._connect() as connection:
+        with self._writer, self._connect(self._for_writes) as connection:
             self._in_turn(connection, *_insertion(table, table.c.keys(), rows))
 
     def reclaim(self, table: Table, shrink: bool) -> None:
@@ -80,10 +87,10 @@ class SQLite(Database):
         pass
 
     def change_mark(self) -> object:
-        # `data_version` is each connection's own, and counts only the others' commits.
+        # `data_version` is each connection's own, and counts the others' commits. No reader makes any.
         with self._connect() as connection:
             driver = driver_of(connection)
-            return driver, driver.total_changes, driver.execute("PRAGMA data_version").fetchall()
+            return driver, driver.execute("PRAGMA data_version").fetchall()
 
     def is_in_use(self) -> bool:
         with closing(sqlite3.connect(self.engine.url.database or "", timeout=0)) as probe:

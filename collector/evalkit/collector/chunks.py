@@ -1,7 +1,6 @@
 """A chunk: some of one trace's spans and log records, compressed, beside their digest."""
 
-import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,21 +18,25 @@ _encode_digest = msgspec.msgpack.Encoder().encode
 _decode_digest = msgspec.msgpack.Decoder(Digest).decode
 
 
-class _Zstd(threading.local):
-    def __init__(self) -> None:
-        self.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-        self.decompressor = zstandard.ZstdDecompressor()
+class _Shared:
+    """Lends zstd's contexts. One for each of the collector's threads would be 150 MB."""
+
+    def __init__(self, make: Callable[[], Callable[[bytes], bytes]]) -> None:
+        self._make = make
+        self._free: list[Callable[[bytes], bytes]] = []
+
+    def call(self, data: bytes) -> bytes:
+        try:
+            method = self._free.pop()
+        except IndexError:
+            method = self._make()
+        result = method(data)
+        self._free.append(method)
+        return result
 
 
-_zstd = _Zstd()
-
-
-def compress(data: bytes) -> bytes:
-    return _zstd.compressor.compress(data)
-
-
-def decompress(data: bytes) -> bytes:
-    return _zstd.decompressor.decompress(data)
+compress = _Shared(lambda: zstandard.ZstdCompressor(level=1, write_checksum=True).compress).call
+decompress = _Shared(lambda: zstandard.ZstdDecompressor().decompress).call
 
 
 class Contents(NamedTuple):
