@@ -60,9 +60,11 @@ def test_a_full_disk_gives_retryable_refusals_and_loses_nothing(small_disk):
         route = f"/api/fixtures/sha256/{hashlib.sha256(fixture).hexdigest()}"
         with pytest.raises(Unavailable):
             api.request("PUT", route, content=fixture)
-        assert acknowledged and {run["run_id"] for run in traced.runs()} == acknowledged
+        # The last few may be in the inbox, with no room to assemble them.
+        assert set() < {run["run_id"] for run in traced.runs()} <= acknowledged
 
         (disk / "filler").unlink()
+        eventually(lambda: {run["run_id"] for run in traced.runs()} == acknowledged)
         for body in refused.values():
             eventually(lambda: traced.post(body).is_success)  # noqa: B023
         api.request("PUT", route, content=fixture)

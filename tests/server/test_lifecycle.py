@@ -74,7 +74,8 @@ def test_acknowledged_spans_outlive_sigterm_and_sigkill(own):
 
 def test_overload_is_refused_as_retryable_and_passes(own):
     server, traced = own
-    body = export_of(order_lookup("busy").spans)
+    # Too large for the inbox, which would take it while the agent is locked.
+    body = export_of(order_lookup("busy").spans, {"padding": "." * (1 << 20)})
     metadata = list(traced.headers.items())
     with grpc.insecure_channel(server.grpc_url.removeprefix("http://")) as channel:
         export = channel.unary_unary("/opentelemetry.proto.collector.trace.v1.TraceService/Export")

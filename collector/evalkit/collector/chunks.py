@@ -54,6 +54,8 @@ class Chunk(msgspec.Struct, array_like=True, eq=False, gc=False):
     packed_digest: bytes = b""
     spans: bytes | None = None
     logs: bytes | None = None
+    large: bool = False
+    """Whether a stored chunk takes so much room that joining it to others would save little."""
 
 
 def pack(share: Contents, mapping: Mapping) -> Chunk:
@@ -63,15 +65,26 @@ def pack(share: Contents, mapping: Mapping) -> Chunk:
     if logs:
         held = {facts.id for facts in digest.spans}
         digest.awaited = tuple(sorted({log.otlp.span_id for log in logs} - held))
-    encoded = _encode_digest(digest)
     return Chunk(
         trace_id,
         mapping.stamp,
         digest,
-        packed_digest=encoded if len(encoded) < _WORTH_COMPRESSING else compress(encoded),
+        packed_digest=_pack_digest(digest),
         spans=compress(records.write(spans)) if spans else None,
         logs=compress(records.write(logs)) if logs else None,
     )
+
+
+def join(parts: list[Chunk]) -> Chunk:
+    """Without reading the spans. The parts have one stamp, no span in common and no log records."""
+    digest = Digest([facts for part in parts for facts in part.digest.spans])
+    spans = compress(b"".join([decompress(part.spans) for part in parts if part.spans]))
+    return Chunk(parts[0].trace_id, parts[0].stamp, digest, None, _pack_digest(digest), spans)
+
+
+def _pack_digest(digest: Digest) -> bytes:
+    encoded = _encode_digest(digest)
+    return encoded if len(encoded) < _WORTH_COMPRESSING else compress(encoded)
 
 
 def unpack_digest(packed: bytes) -> Digest:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Executable, Table, bindparam, delete, select
+from sqlalchemy import Connection, Executable, Table, bindparam, delete, func, select
 
 from evalkit.collector.chunks import Chunk, Contents, unpack, unpack_digest
 from evalkit.collector.erasure import late_spans
@@ -15,6 +15,7 @@ from evalkit.services.run_index import among_keys, by_keys, runs_changed
 from evalkit.storage.database import Database, run_prepared
 from evalkit.storage.tables.sessions import backlog, chunks, sessions, traces
 
+_LARGE_BYTES = 128 << 10
 _CHUNK_COLUMNS = ("agent_id", "trace_id", "stamp", "digest", "spans", "logs")
 
 
@@ -40,9 +41,9 @@ class _Statements:
             return keyed
 
         chunk, share = chunks.c, traces.c
-        self.digests = where(
-            select(chunk.id, chunk.trace_id, chunk.stamp, chunk.digest), chunks, "trace_id"
-        )
+        large = func.length(chunk.spans) > _LARGE_BYTES
+        digests = select(chunk.id, chunk.trace_id, chunk.stamp, chunk.digest, large)
+        self.digests = where(digests, chunks, "trace_id")
         bodies = select(chunk.id, chunk.trace_id, chunk.spans, chunk.logs, chunk.moved)
         self.bodies_of_traces = where(bodies, chunks, "trace_id")
         self.bodies = bodies.where(database.among(chunk.id, "keys"))
@@ -87,9 +88,9 @@ class Store:
 
     def digests(self, trace_ids: Collection[bytes], stamp: int) -> Iterator[Chunk]:
         """A digest with another stamp may have another format, so it comes back empty."""
-        for chunk_id, trace_id, its_stamp, packed in self._rows(self._sql.digests, trace_ids):
+        for id, trace_id, its_stamp, packed, large in self._rows(self._sql.digests, trace_ids):
             digest = unpack_digest(packed) if its_stamp == stamp else Digest([])
-            yield Chunk(trace_id, its_stamp, digest, chunk_id)
+            yield Chunk(trace_id, its_stamp, digest, id, large=bool(large))
 
     def load_bodies(self, wanted: Iterable[Chunk]) -> None:
         by_id = {chunk.id: chunk for chunk in wanted if chunk.id is not None}

@@ -68,7 +68,7 @@ class Assembly:
             spans = sum(len(chunk.digest.spans) for chunk in chunks)
             if len(chunks) > 1 and spans <= _ALWAYS_AT_ONCE:
                 current = all(chunk.stamp == self._mapping.stamp for chunk in chunks)
-                self._unsaved += self._rewritten(chunks) if current else []
+                self._unsaved += self._rewritten(chunks, quickly=False) if current else []
         self._save_chunks()
 
     def _assemble(
@@ -115,9 +115,9 @@ class Assembly:
         self._store.delete_chunks(self._replaced)
         self._store.add_chunks(self._unsaved)
 
-    def _rewritten(self, old: list[Chunk]) -> list[Chunk]:
+    def _rewritten(self, old: list[Chunk], quickly: bool) -> list[Chunk]:
         self._replaced += [chunk.id for chunk in old if chunk.id is not None]
-        return tidying.rewrite(self._store, old, self._mapping)
+        return tidying.rewrite(self._store, old, self._mapping, quickly)
 
     def _held(self, trace_ids: Collection[bytes]) -> dict[bytes, list[Chunk]]:
         """Each trace's stored chunks, oldest first."""
@@ -143,7 +143,7 @@ class Assembly:
         for trace_id, chunks in self._held(trace_ids).items():
             chunks += arrived[trace_id] if arrived else ()
             if old := tidying.untidy(chunks, self._mapping):
-                chunks = [*set(chunks) - set(old), *self._rewritten(old)]
+                chunks = [*set(chunks) - set(old), *self._rewritten(old, quickly=True)]
             self._unsaved += [chunk for chunk in chunks if chunk.id is None]
             self._facts[trace_id] = spans = [f for chunk in chunks for f in chunk.digest.spans]
             if arrived and len(chunks) >= _SCATTERED and not all(map(_PARENT, spans)):

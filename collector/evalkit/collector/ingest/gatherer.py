@@ -62,7 +62,7 @@ class Gatherer:
         self._last_export: dict[int, float] = {}
         self._batches: dict[int, _Batch] = {}
         self._changed = threading.Condition()
-        self._stopping = False
+        self._stopping = self._stuck = False
         self._sweep(0)
         self._thread = threading.Thread(target=self._run, name="gatherer")
         self._thread.start()
@@ -78,7 +78,7 @@ class Gatherer:
         """Ask once for each export of spans."""
         now, last = time.monotonic(), self._last_export.get(agent_id, 0)
         self._last_export[agent_id] = now
-        if size > _SMALL_BYTES:
+        if size > _SMALL_BYTES or self._stuck:
             return False
         if agent_id in self._batches:
             return True
@@ -121,7 +121,7 @@ class Gatherer:
                 agent_id, batch = due
                 self._try(agent_id, batch.mapping, batch.bodies, batch.keys)
             if time.monotonic() >= next_sweep:
-                self._sweep(inbox.ABANDONED_AFTER)
+                self._sweep(0 if self._stuck else inbox.ABANDONED_AFTER)
                 next_sweep = time.monotonic() + _SWEEP_SECONDS
 
     def _take_due(self, until: float) -> tuple[int, _Batch] | None:
@@ -136,12 +136,13 @@ class Gatherer:
         return None
 
     def _try(self, agent_id: int, mapping: bytes, bodies: list[bytes], keys: list[bytes]) -> bool:
-        """What fails stays in the inbox for a sweep."""
+        """What fails stays in the inbox, which takes no more until a sweep has emptied it."""
         try:
             self._assemble(agent_id, mapping, bodies, keys)
         except Exception as error:
             unexpected = not isinstance(error, EvalkitError)
             log.warning("exports wait in the inbox: %s", error, exc_info=unexpected)
+            self._stuck = True
             return False
         return True
 
@@ -151,6 +152,7 @@ class Gatherer:
             while left := self._left_behind(older_than):
                 if False in [self._try(*each) for each in left]:
                     return
+            self._stuck = False
         except Unavailable:
             return
 

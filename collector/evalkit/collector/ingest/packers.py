@@ -125,16 +125,17 @@ def _serve(line: socket.socket) -> None:
     with line:
         try:
             while True:
-                job = _decode_job(_receive(line))
-                body = _receive(line)
-                try:
-                    with _one_at_a_time:
-                        reply = _encode(pack_export(job, body))
-                except EvalkitError as error:
-                    reply = _encode((error.status, str(error)))
-                _send(line, reply)
+                _send(line, _reply(_decode_job(_receive(line)), _receive(line)))
         except (EOFError, ConnectionError):
             return
+
+
+def _reply(job: Job, body: bytes) -> bytes:
+    try:
+        with _one_at_a_time:
+            return _encode(pack_export(job, body))
+    except EvalkitError as error:
+        return _encode((error.status, str(error)))
 
 
 if __name__ == "__main__":

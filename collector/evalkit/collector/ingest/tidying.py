@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from evalkit.collector.chunks import Chunk, Contents, pack, unpack
+from zstandard import frame_content_size
+
+from evalkit.collector.chunks import Chunk, Contents, join, pack, unpack
 from evalkit.collector.mapping.engine import Mapping
 from evalkit.collector.otlp.records import Log, Span
 from evalkit.collector.store import Store
@@ -24,16 +26,30 @@ def untidy(chunks: list[Chunk], mapping: Mapping) -> list[Chunk]:
     if len({span_id for some in ids for span_id in some}) < sum(map(len, ids)):
         times = Counter(span_id for some in ids for span_id in some)
         found = {c for c, some in zip(chunks, ids, strict=True) if any(times[i] > 1 for i in some)}
-    small = [chunk for chunk, some in zip(chunks, ids, strict=True) if len(some) < _SMALL]
+    small = [c for c, some in zip(chunks, ids, strict=True) if len(some) < _SMALL and not c.large]
     if len(small) >= _SMALL:
         found.update(small)
     return [chunk for chunk in chunks if chunk in found]
 
 
-def rewrite(store: Store, chunks: list[Chunk], mapping: Mapping) -> list[Chunk]:
-    """New chunks with the same contents. The caller stores them and deletes the old."""
+def rewrite(store: Store, chunks: list[Chunk], mapping: Mapping, quickly: bool) -> list[Chunk]:
+    """New chunks with the same contents. The caller stores them and deletes the old.
+
+    If it is done `quickly`, the digest may keep text that no session will show.
+    """
     store.load_bodies(chunks)
+    if quickly and _need_no_reading(chunks, mapping):
+        return [join(chunks)]
     return [pack(part, mapping) for part in bounded(unpack(chunks[0].trace_id, chunks))]
+
+
+def _need_no_reading(chunks: list[Chunk], mapping: Mapping) -> bool:
+    ids = [span_id for chunk in chunks for span_id in _ids(chunk)]
+    return (
+        all(chunk.stamp == mapping.stamp and not chunk.logs for chunk in chunks)
+        and len(set(ids)) == len(ids)
+        and sum(frame_content_size(chunk.spans) for chunk in chunks if chunk.spans) <= _CHUNK_BYTES
+    )
 
 
 def _ids(chunk: Chunk) -> list[bytes]:

@@ -4,7 +4,7 @@ Spans of one shape have their text and tool calls in the same places. The ordina
 once on a span whose values are markers, and where the markers come out tells which places to read.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -24,6 +24,16 @@ _NOT_PLAIN = ("", "[", "{", "_")
 class _Layout(NamedTuple):
     text: int | None
     calls: list[tuple[int, int]]
+
+
+class _Overlay(dict[int, KeyValue]):
+    """Some attributes in place of a span's own, of which a long chat has thousands."""
+
+    def __init__(self, attributes: Sequence[KeyValue]) -> None:
+        self._attributes = attributes
+
+    def __missing__(self, place: int) -> KeyValue:
+        return self._attributes[place]
 
 
 class FlatReplies:
@@ -58,7 +68,7 @@ class FlatReplies:
         return text, tuple(calls)
 
     def _layout(self, span: Span) -> _Layout | None:
-        marked = list(span.attributes)
+        marked = _Overlay(span.attributes)
         for marker, place in self._markers.items():
             marked[place] = KeyValue(value=AnyValue(string_value=marker))
         reply = self._read(msgspec.structs.replace(span, attributes=marked))

@@ -1,8 +1,8 @@
 """An export's spans and log records, each both parsed and as the bytes that were sent."""
 
 import math
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
@@ -22,8 +22,9 @@ from evalkit.domain.jsontext import Json
 from evalkit.rpc.v1.wire_pb2 import KeysScope, SlicedExport, SlicedResource, SlicedScope, SpanKeys
 
 M = TypeVar("M", bound=Message)
+T = TypeVar("T")
 
-MAX_CACHED_SHAPE_BYTES = 16_384
+_MAX_CACHED_BYTES = 16_384
 _ORIGIN_BYTES = 4000
 """For each record of an export that holds as many as it may."""
 # It puts a call's headers in `input.value`, which is too costly to search on everyone's spans.
@@ -62,6 +63,12 @@ class Shape:
         self.tools = [i for i, key in enumerate(keys) if key.endswith(masking.TOOL_DEFINITIONS)]
         self.plans: dict[object, Any] = {}
         """What each mapping has worked out for this shape."""
+
+
+def _cached_if_short(work: Callable[..., T]) -> Callable[..., T]:
+    """For what an exporter repeats in every export."""
+    cached = lru_cache(maxsize=512)(work)
+    return lambda *sent: (cached if sum(map(len, sent)) <= _MAX_CACHED_BYTES else work)(*sent)
 
 
 _cached_shape = lru_cache(maxsize=512)(Shape)
@@ -118,8 +125,7 @@ def _parse_spans(sent: list[tuple[bytes, Origin]]) -> list[Span]:
     shapes = SlicedScope.FromString(keys.SerializeToString()).records[:]
     spans = []
     for span, raw, origin, serialised in zip(scope.spans[:], raws, origins, shapes, strict=True):
-        small = len(serialised) <= MAX_CACHED_SHAPE_BYTES
-        shape = _cached_shape(serialised) if small else Shape(serialised)
+        shape = (_cached_shape if len(serialised) <= _MAX_CACHED_BYTES else Shape)(serialised)
         if len(attributes := span.attributes) != shape.size:
             shape = _shape_in_full(span)
         spans.append(Span(span, attributes, raw, origin, shape))
@@ -148,18 +154,19 @@ def write(records: Iterable[Span | Log]) -> bytes:
     """An OTLP export of `records`, framed by hand so that their bytes are copied only once."""
     parts: list[bytes] = []
     for origin, same in groupby(records, _ORIGIN):
-        framed = _framed(map(_RAW, same))
+        framed = _framed(list(map(_RAW, same)))
         scope_size = len(origin.scope) + sum(map(len, framed))
         resource = origin.resource + _header(2, scope_size)
         parts += (_header(1, len(resource) + scope_size), resource, origin.scope, *framed)
     return b"".join(parts)
 
 
-def _framed(raws: Iterable[bytes]) -> list[bytes]:
-    return [part for raw in raws for part in (_header(2, len(raw)), raw)]
+def _framed(raws: Sequence[bytes]) -> list[bytes]:
+    parts = [b""] * (2 * len(raws))
+    parts[::2], parts[1::2] = map(_second_field, map(len, raws)), raws
+    return parts
 
 
-@lru_cache(maxsize=16_384)
 def _header(field: int, size: int) -> bytes:
     """What protobuf puts before `size` bytes of a field: its tag, and the size as a varint."""
     header = [field << 3 | 2]
@@ -167,6 +174,9 @@ def _header(field: int, size: int) -> bytes:
         header.append(size & 127 | 128)
         size >>= 7
     return bytes([*header, size])
+
+
+_second_field = lru_cache(maxsize=16_384)(partial(_header, 2))
 
 
 def mask_spans(spans: list[Span]) -> None:
@@ -207,13 +217,19 @@ def _mask_requests(spans: list[Span]) -> None:
 def _mask_resources(records: list[R], origins: set[Origin]) -> None:
     masked = {}
     for origin in origins:
-        sliced = SlicedResource.FromString(origin.resource)
-        resource = Resource.FromString(sliced.resource)
-        if masking.mask_attributes(resource.attributes):
-            sliced.resource = resource.SerializeToString()
-            masked[origin] = origin._replace(resource=sliced.SerializeToString())
+        if (resource := _masked_resource(origin.resource)) != origin.resource:
+            masked[origin] = origin._replace(resource=resource)
     for record in records if masked else ():
         record.origin = masked.get(record.origin, record.origin)
+
+
+@_cached_if_short
+def _masked_resource(sent: bytes) -> bytes:
+    sliced = SlicedResource.FromString(sent)
+    if not masking.mask_attributes((resource := Resource.FromString(sliced.resource)).attributes):
+        return sent
+    sliced.resource = resource.SerializeToString()
+    return sliced.SerializeToString()
 
 
 def _parse(message_class: type[M], body: bytes) -> tuple[M, bytes]:
@@ -229,14 +245,25 @@ def _parse(message_class: type[M], body: bytes) -> tuple[M, bytes]:
             raise Invalid(UNDECODABLE) from None
 
 
+@_cached_if_short
+def _bare_resource(resource: bytes, schema_url: bytes) -> bytes:
+    bare = SlicedResource(resource=resource, schema_url=schema_url)
+    return _parse(ResourceSpans, bare.SerializeToString())[1]
+
+
+@_cached_if_short
+def _bare_scope(scope: bytes, schema_url: bytes) -> bytes:
+    bare = SlicedScope(scope=scope, schema_url=schema_url)
+    return _parse(ScopeSpans, bare.SerializeToString())[1]
+
+
 def _scopes(body: bytes, limit: float) -> Iterator[tuple[Origin, Iterable[bytes]]]:
     """Spans and log records have their resources and scopes in the same form."""
     resources, count, copied = _parse(SlicedExport, body)[0].resources, 0, 0
     for sent in resources:
         if not sent.scopes:
             continue
-        head = SlicedResource(resource=sent.resource, schema_url=sent.schema_url)
-        _, resource = _parse(ResourceSpans, head.SerializeToString())
+        resource = _bare_resource(sent.resource, sent.schema_url)
         for scope in sent.scopes:
             count += len(scope.records) or 1
             if max(count, len(resources)) > limit:
@@ -244,8 +271,7 @@ def _scopes(body: bytes, limit: float) -> Iterator[tuple[Origin, Iterable[bytes]
                     f"an export may hold {limit:,} records at most; "
                     "lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE"
                 )
-            bare = SlicedScope(scope=scope.scope, schema_url=scope.schema_url)
-            origin = Origin(resource, _parse(ScopeSpans, bare.SerializeToString())[1])
+            origin = Origin(resource, _bare_scope(scope.scope, scope.schema_url))
             # Each trace is stored with its own copy of these.
             copied += (len(resource) + len(origin.scope)) * len(scope.records)
             if copied > limit * _ORIGIN_BYTES:
