@@ -87,7 +87,7 @@ class SQLite(Database):
         pass
 
     def change_mark(self) -> object:
-        # `data_version` is each connection's own, and counts the others' commits. No reader makes any.
+        # `data_version` is each connection's own, and counts the commits of all others.
         with self._connect() as connection:
             driver = driver_of(connection)
             return driver, driver.execute("PRAGMA data_version").fetchall()
