@@ -209,6 +209,8 @@ def harness_reply(data):
 def redaction_rules(data):
     keys, patterns, value = _fields(data, keys=list[str], patterns=list[str], value=Any)
     redaction.check_rules(keys, patterns)
+    if jsontext.nests_past(value, 250):
+        return  # The API refuses it first.
     redaction.Redactor(msgspec.json.encode(redaction.Rules(keys, patterns, "salt"))).value(value)
 
 
