@@ -19,7 +19,6 @@ _ROLES = select(members.c.role).where(
 AGENTS = select(agents, workspaces.c.name.label("workspace"), workspaces.c.owner_id).join(
     workspaces
 )
-_AGENT_BY_ID = AGENTS.where(agents.c.id == bindparam("id"))
 _AGENT = AGENTS.where(
     agents.c.workspace_id == bindparam("workspace"), agents.c.name == bindparam("name")
 )
@@ -100,11 +99,10 @@ def find_agent(connection: Connection, caller: Caller, ref: str, *roles: str) ->
 
 def destination(connection: Connection, caller: Caller, ref: str) -> Record:
     """The agent that the caller exports to: an agent token's own, or one that a writer names."""
-    if caller.agent_id is None:
+    if (agent := caller.agent) is None:
         if not ref:
             raise Invalid("with a login token, name the agent; an agent token needs no name")
         return find_agent(connection, caller, ref, WRITER)
-    agent: Record = run_prepared(connection, _AGENT_BY_ID, id=caller.agent_id)[0]
     if ref and Ref.parse(ref, agent.workspace) != (agent.name, agent.workspace):
         raise Forbidden(
             f'the token exports to {ref_of(agent)}, not to "{ref}"; '

@@ -23,6 +23,8 @@ class Caller(NamedTuple):
     """Set for an agent token, which can only export to that agent."""
     workspace_id: int | None = None
     """Set for a service token: the one shared workspace that is open to it."""
+    agent: Record | None = None
+    """For an agent token, its agent's row and the name of its `workspace`."""
 
 
 SERVER = Caller(user_id=0, username="the server", admin=True, expires_at=None, agent_id=None)
@@ -40,10 +42,14 @@ _WRITES_TO_AGENT = (
     .exists()
 )
 _CALLER = (
-    select(users.c.id, users.c.username, users.c.admin, tokens.c.expires_at, tokens.c.agent_id)
-    .add_columns(users.c.service_workspace_id)
+    select(tokens.c.user_id, users.c.username, users.c.admin, tokens.c.expires_at)
+    .add_columns(tokens.c.agent_id, users.c.service_workspace_id)
     .add_columns(or_(tokens.c.agent_id.is_(None), users.c.admin, _WRITES_TO_AGENT))
+    # An agent token's agent comes along, which saves every export a round trip.
+    .add_columns(agents, workspaces.c.name.label("workspace"))
     .join_from(tokens, users)
+    .outerjoin(agents, agents.c.id == tokens.c.agent_id)
+    .outerjoin(workspaces, workspaces.c.id == agents.c.workspace_id)
     .where(tokens.c.hash == bindparam("hash"), users.c.disabled_at.is_(None))
 )
 
@@ -80,8 +86,9 @@ def identify(connection: Connection, token: str) -> Caller:
             "the token is unknown or was revoked; run `evalkit login`, "
             "or `evalkit tokens create` for an exporter"
         )
-    user_id, username, admin, expires_at, agent_id, workspace_id, entitled = rows[0]
-    caller = Caller(user_id, username, bool(admin), expires_at, agent_id, workspace_id)
+    user_id, username, admin, expires_at, agent_id, workspace_id, entitled = rows[0][:7]
+    agent = None if agent_id is None else rows[0]
+    caller = Caller(user_id, username, bool(admin), expires_at, agent_id, workspace_id, agent)
     if not entitled:
         raise Forbidden(
             f'"{caller.username}", who minted this token, is no longer a writer in the agent\'s '
