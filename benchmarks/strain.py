@@ -1,5 +1,6 @@
 """The server under ingest that does not let up: the API's latency, overload, a soak, and idling."""
 
+import math
 import multiprocessing
 import statistics
 import subprocess
@@ -15,6 +16,7 @@ from benchmarks.common import Bench, timed
 from benchmarks.copies import Copies
 from benchmarks.exporting import IN_FLIGHT, grpc_call, over_grpc
 from benchmarks.workload import Workload
+from tests.support.server import eventually
 
 _PROCESSES = multiprocessing.get_context("spawn")
 _DEADLINE_SECONDS = 10
@@ -25,12 +27,13 @@ def copies(seed, size):
     return iter(Copies(Workload(200, seed=seed).exports(size), "session-"))
 
 
-def at_full_speed(url, headers, seed, size, acknowledged, stop):
-    exports, taking = copies(seed, size), threading.Lock()
+def send_on(url, headers, seed, size, most, acknowledged, stop):
+    exports, taking, began = copies(seed, size), threading.Lock(), time.monotonic()
 
     def go_on(send):
         while not stop.is_set():
             with taking:
+                time.sleep(max(began + acknowledged.value / most - time.monotonic(), 0))
                 body, spans = next(exports)
             send(body)
             with acknowledged.get_lock():
@@ -41,11 +44,11 @@ def at_full_speed(url, headers, seed, size, acknowledged, stop):
 
 
 @contextmanager
-def ingest(bench, traced, size):
+def ingest(bench, traced, size, most=math.inf):
     """From another process, which cannot hold this one's calls up. Gives the spans so far."""
     acknowledged, stop = _PROCESSES.Value("q"), _PROCESSES.Event()
-    given = bench.server.grpc_url, traced.headers, bench.options.seed, size, acknowledged, stop
-    (sender := _PROCESSES.Process(target=at_full_speed, args=given)).start()
+    given = bench.server.grpc_url, traced.headers, bench.options.seed, size, most
+    (sender := _PROCESSES.Process(target=send_on, args=(*given, acknowledged, stop))).start()
     try:
         while acknowledged.value < 20 * size + 500 and sender.is_alive():
             time.sleep(0.05)
@@ -67,7 +70,7 @@ def held(bench):
     return f"{memory:>5.0f} MB of memory{files:>5} open files{log:>5.0f} MB of log"
 
 
-def api_latency(bench, size, seconds):
+def api_latency(bench, size, seconds, most=math.inf):
     """Return the rate of ingest. The calls are about the agent that is being exported to."""
     traced = bench.agent()
     agent, first = f"/api/agents/{traced.agent}", f"00000000{bench.options.seed}-0"
@@ -75,11 +78,14 @@ def api_latency(bench, size, seconds):
         "list agents": bench.get("/api/agents"),
         "list 50 runs": traced.runs,
         "read a trajectory": partial(traced.trajectory, first),
+        "search": partial(traced.runs, q="absent"),
+        "usage": traced.usage,
         "create a token": partial(bench.api.post, f"{agent}/tokens"),
         "give feedback": lambda: traced.feedback(first, rating=1).raise_for_status(),
     }
     taken = {name: [] for name in calls}
-    with ingest(bench, traced, size) as acknowledged:
+    eventually(lambda: bench.share_of_a_core(0.6) < 0.05, 600)
+    with ingest(bench, traced, size, most) as acknowledged:
         before, began = acknowledged(), time.monotonic()
         while time.monotonic() < began + seconds:
             for name, call in calls.items():
@@ -143,6 +149,8 @@ def main():
         for size in (1, 64, 512):
             if bench.wants(f"latency at {size} an export"):
                 rate = api_latency(bench, size, bench.scaled(30))
+        if bench.wants("latency at half speed"):
+            api_latency(bench, 512, bench.scaled(30), (rate or api_latency(bench, 512, 5)) / 2)
         if bench.wants("overload"):
             overload(bench, 2 * (rate or api_latency(bench, 512, 5)), bench.scaled(60))
         if bench.wants("soak"):

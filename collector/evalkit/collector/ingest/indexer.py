@@ -1,5 +1,6 @@
 """Builds the segments of the index of runs, in time that exports can spare."""
 
+import math
 import secrets
 import time
 from collections.abc import Iterator
@@ -23,12 +24,13 @@ _LEFT_OUT = 50
 
 _ABANDONED_AFTER = 60 * SECOND
 _MIN_PAUSE = 1.0
-_BURST = 10.0
+_BURST = 3.0
 """Seconds for which a burst of exports has the process to itself."""
-# The shares of the time that it takes to look for work, and to work beside exports.
-_LOOKING, _BESIDE_EXPORTS = 0.01, 0.1
+# The shares of the time that it takes to look for work, and at least to work beside exports.
+# With less the index falls ever further behind a full load, and search and usage slow down with it.
+_LOOKING, _BESIDE_EXPORTS = 0.01, 0.35
 # The shares of a core that the rest of the process uses.
-_IDLE, _LOADED = 0.02, 0.2
+_IDLE, _LOADED, _BUSY = 0.02, 0.2, 0.75
 
 # While an agent's history is read again, any segment may be dropped at any moment.
 _SETTLED_AGENTS = (
@@ -75,8 +77,8 @@ class Indexer:
         self._just_built: list[tuple[float, _Plan]] = []
         self._clocks = _clocks()
 
-    def step(self, mark: object) -> bool:
-        """Build a segment, if one is wanted and it is time to; return whether to go on at once.
+    def step(self, mark: object) -> float:
+        """Build a segment, if one is wanted and it is time to; return the seconds until the next.
 
         While `mark` stays the same, there is nothing new to find.
         """
@@ -86,22 +88,25 @@ class Indexer:
         if load < _LOADED:
             self._last_lull = began
         elif began < self._last_lull + _BURST:
-            return False
-        if began < self._due or mark == self._nothing_at:
-            return False
+            return math.inf
+        if mark == self._nothing_at:
+            return math.inf
+        if began < self._due:
+            return self._due - began
         self._just_built = [each for each in self._just_built if each[0] > began - _MIN_PAUSE]
         if (plan := next(self._plans, None)) is None:
             self._plans = self._sweep()
             if (plan := next(self._plans, None)) is None:
                 self._nothing_at = None if self._just_built else mark
                 self._due = began + max((time.monotonic() - began) / _LOOKING, _MIN_PAUSE)
-                return False
+                return math.inf
         worked = time.thread_time()
         self._build(plan)
         self._just_built.append((time.monotonic(), plan))
         if load > _IDLE:
-            self._due = began + (time.thread_time() - worked) / _BESIDE_EXPORTS
-        return load <= _IDLE
+            share = max(_BUSY - load, _BESIDE_EXPORTS)
+            self._due = began + (time.thread_time() - worked) / share
+        return max(self._due - time.monotonic(), 0)
 
     def _sweep(self) -> Iterator[_Plan]:
         """One for each agent that needs any, so that they take turns."""

@@ -91,7 +91,7 @@ class Upkeep:
             pause = 0
         # Resting as long as it worked leaves at least half of the time to exports.
         rest = min(time.monotonic() - began, _IDLE_SECONDS) + 0.01 if looking or not pause else 0
-        return rest, 0 if self._indexer.step(mark) else pause
+        return rest, min(self._indexer.step(mark), pause)
 
     def _reclaim(self) -> None:
         """Tidy the inbox every so often while it is in use, and once more after."""
