@@ -21,7 +21,7 @@ from tests.support.postgresql import Cluster
 from tests.support.server import EVALKIT, Server, unique
 from tests.support.spans import Traced
 
-_SECONDS_A_ROW = 0.5
+_SECONDS_A_ROW = 0.3
 _MOST_ROUNDS = 201
 
 
@@ -96,7 +96,7 @@ class Bench(ExitStack):
         return re.search(self.options.only, name, re.IGNORECASE)
 
     def time(self, name, work, count=0, rounds=_MOST_ROUNDS):
-        """Print the median of the rounds that fit in half a second, and the first round.
+        """Print the median of the rounds that fit in a moment, and the first round.
 
         With a `count` of things that each round handles, print their rate too.
         """
