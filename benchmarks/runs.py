@@ -1,12 +1,14 @@
 """An agent with 100,000 runs over 30 days, through the API, the CLI, the pages and MCP."""
 
 import itertools
+import os
 import time
 
 from benchmarks.common import Bench, timed
 from benchmarks.traffic import AGENT, DAYS, MODELS, TOOLS, Traffic
 from evalkit.client import pages
 from evalkit.domain.times import DAY
+from tests.support.server import unique
 from tests.support.spans import order_lookup
 
 ROUTE = f"/api/agents/{AGENT}"
@@ -97,12 +99,18 @@ def deletion(bench, traffic):
     """Of runs that are added for it, so that a kept store stays as it was."""
     if not bench.wants("delete"):
         return
+    name = unique("extra")  # What was once deleted is not stored again.
     for number in range(10):
         start = traffic.began + number * DAYS * DAY // 10
-        run = order_lookup(f"extra-{number}", start, {"user.id": "leaving"})
-        traffic.traced.send(run.spans)
-    bench.once("delete a run", lambda: bench.api.delete(f"{ROUTE}/runs/extra-0"))
-    theirs = {"end_user": "leaving"}
+        spans, trace_id = (
+            order_lookup(f"{name}-{number}", start, {"user.id": name}).spans,
+            os.urandom(16),
+        )
+        for span in spans:
+            span.trace_id = trace_id
+        traffic.traced.send(spans)
+    bench.once("delete a run", lambda: bench.api.delete(f"{ROUTE}/runs/{name}-0"))
+    theirs = {"end_user": name}
     bench.once("delete an end user", lambda: bench.api.post(f"{ROUTE}/end-users/delete", theirs))
 
 
