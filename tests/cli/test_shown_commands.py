@@ -103,6 +103,12 @@ def test_every_command_has_help_json_and_an_example_of_itself():
     assert faults == {}
 
 
+@pytest.mark.parametrize("group", [(), ("review",)])
+def test_a_list_of_commands_cuts_no_summary_short(group):
+    listed = Cli().text(*group, "--help").partition("Commands:")[2]
+    assert listed and "..." not in listed
+
+
 def test_every_command_in_the_docs_and_skills_parses():
     shown = {page: list(shown_in(page.read_text())) for page in PAGES}
     assert sum(map(len, shown.values())) > 100

@@ -30,6 +30,7 @@ _JSON_OPTION = inspect.Parameter(
 def group(help: str = "") -> typer.Typer:
     return typer.Typer(
         help=help or None,
+        short_help=help or None,
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
@@ -58,7 +59,9 @@ def command(app: typer.Typer, name: str, example: str) -> Callable[[F], F]:
         parameters = [*signature.parameters.values(), _JSON_OPTION]
         run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {p.name: p.annotation for p in parameters}
-        app.command(name, epilog=f"\b\nExample:\n  {example}")(run)
+        # Left to itself, a list of commands cuts each summary off at the terminal's edge.
+        summary = " ".join((function.__doc__ or "").partition("\n\n")[0].split())
+        app.command(name, short_help=summary, epilog=f"\b\nExample:\n  {example}")(run)
         return function
 
     return register
