@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from tests.support.server import unique
 
 
@@ -22,6 +24,14 @@ def test_a_missing_agent_is_named_with_the_mend(cli):
         'there is no agent "nobody@admin"; '
         "create it with `evalkit agents create nobody --workspace admin`"
     )
+
+
+def test_a_token_comes_with_the_settings_that_the_docs_give(cli, server, agent):
+    page = (Path(__file__).parents[2] / "docs/user/tracing.md").read_text()
+    documented = [line for line in page.splitlines() if line.startswith("export ")]
+    _, token, _, settings = cli.text("tokens", "create", "--agent", agent).split("\n\n")
+    shown = settings.replace(token, "TOKEN").replace(server.url, "{{origin}}")
+    assert shown.splitlines() == documented
 
 
 def test_a_token_is_shown_once_and_can_be_revoked(cli, agent):

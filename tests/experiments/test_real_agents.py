@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from evalkit.cli.sandbox import next_steps
 from evalkit.client.api import Api
 from evalkit.client.login import Login, config_path, store_login
 from evalkit.domain.defaults import HTTP_PORT
@@ -108,6 +109,15 @@ def default_port_taken():
             holder.bind(("127.0.0.1", HTTP_PORT))
             holder.listen()
         yield
+
+
+def test_try_says_where_the_command_is_when_the_shell_would_not_find_it(monkeypatch, tmp_path):
+    own = {"password": "p", "grpc_url": "g", "exporter": {}, "client": {}}
+    monkeypatch.setenv("PATH", str(tmp_path))
+    folder = Path(EVALKIT).parent
+    assert f'export PATH={folder}:"$PATH"' in next_steps("url", tmp_path, own)
+    monkeypatch.setenv("PATH", str(folder))
+    assert "export PATH" not in next_steps("url", tmp_path, own)
 
 
 def test_try_scores_the_sample_and_stays_up_for_another_agent(default_port_taken, tmp_path):

@@ -9,9 +9,11 @@ import signal
 import socket
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from textwrap import indent
 from typing import NamedTuple
 
 from evalkit.cli import output
@@ -20,6 +22,7 @@ from evalkit.client.experiments import read_runs, read_scorecard, run_url
 from evalkit.client.login import Login
 from evalkit.domain.defaults import GRPC_PORT, HTTP_PORT
 from evalkit.domain.errors import Conflict, EvalkitError
+from evalkit.domain.exporters import export_lines, exporter_settings
 from evalkit.domain.jsontext import Json
 from evalkit.domain.run_text import run_text
 from evalkit.domain.runs import Run
@@ -51,7 +54,7 @@ def run_sandbox(data_dir: Path, model: Model | None, stay: bool) -> None:
         if stay:
             own = _own_agent(api, started) | {"username": "admin", "password": password}
             document |= own
-            parts.append(_next_steps(api.url, project, own))
+            parts.append(next_steps(api.url, project, own))
         else:
             parts.append("The server has stopped. Run `evalkit try` without --exit to look around.")
         output.result(document, "\n\n".join(filter(None, parts)))
@@ -158,28 +161,25 @@ def _first_problem(api: Api, card: Json) -> str:
 def _own_agent(api: Api, started: Json) -> Json:
     _ensure_agent(api, "myagent")
     token = api.post("/api/agents/myagent/tokens", {"name": "evalkit try"})["token"]
-    exporter = {
-        "OTEL_EXPORTER_OTLP_ENDPOINT": api.url,
-        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
-        "OTEL_EXPORTER_OTLP_HEADERS": f"authorization=Bearer%20{token}",
-    }
+    exporter = exporter_settings(api.url, token)
     client = {"EVALKIT_SERVER_URL": api.url, "EVALKIT_TOKEN": api.login.token}
     return {"exporter": exporter, "grpc_url": started["grpc_url"], "client": client}
 
 
-def _next_steps(url: str, project: Path, own: Json) -> str:
-    def exports(variables: Json) -> list[str]:
-        return [f"  export {name}={shlex.quote(value)}" for name, value in variables.items()]
-
+def next_steps(url: str, project: Path, own: Json) -> str:
+    # `make try` activates nothing, so the shell may not find the command.
+    scripts = shlex.quote(sysconfig.get_path("scripts"))
+    path = [] if shutil.which("evalkit") else [f'  export PATH={scripts}:"$PATH"']
     return "\n".join(
         [
             f"evalkit is running at {url} (user admin, password {own['password']}).",
             "",
             f'To send your own agent\'s spans to "myagent" (OTLP/gRPC is at {own["grpc_url"]}):',
-            *exports(own["exporter"]),
+            indent(export_lines(own["exporter"]), "  "),
             "",
             "To use the CLI and the SDK here, or to mend the sample and run it again:",
-            *exports(own["client"]),
+            *path,
+            indent(export_lines(own["client"]), "  "),
             f"  cd {shlex.quote(str(project))} && {shlex.quote(sys.executable)} {_SCRIPT}",
             "",
             "Press Ctrl-C to stop.",

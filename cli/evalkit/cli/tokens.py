@@ -7,20 +7,10 @@ import typer
 from evalkit.cli import output
 from evalkit.cli.commands import command, connect, group
 from evalkit.client.routes import path
+from evalkit.domain.exporters import export_lines, exporter_settings
 from evalkit.domain.terminal import table
 
 app = group("Mint, list and revoke the tokens that deployed agents export with.")
-
-
-def exporter_settings(url: str, token: str) -> str:
-    """Shell lines that point any OpenTelemetry SDK at the server."""
-    import shlex
-
-    return (
-        f"export OTEL_EXPORTER_OTLP_ENDPOINT={shlex.quote(url)}\n"
-        "export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\n"
-        f"export OTEL_EXPORTER_OTLP_HEADERS=authorization=Bearer%20{shlex.quote(token)}"
-    )
 
 
 @command(app, "create", example="evalkit tokens create --agent myagent --name production")
@@ -34,7 +24,7 @@ def create(
     output.result(
         token,
         f"Token {token['id']} for {token['agent']}, shown only this once:\n\n{token['token']}\n\n"
-        f"For an exporter:\n\n{exporter_settings(api.url, token['token'])}",
+        f"For an exporter:\n\n{export_lines(exporter_settings(api.url, token['token']))}",
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 
 from evalkit.client import pages
+from evalkit.domain.exporters import export_lines, exporter_settings
 from evalkit.domain.transcript import shorten
 from evalkit.domain.version import VERSION
 from evalkit.gateway.web import assets, formats, protection
@@ -28,6 +29,8 @@ TEMPLATES = _Templates(
     auto_reload=False,
 )
 TEMPLATES.globals.update(
+    export_lines=export_lines,
+    exporter_settings=exporter_settings,
     asset=assets.url,
     csrf_token=protection.csrf_token,
     pages=pages,
