@@ -72,7 +72,7 @@ def upload_missing(api: "Api", files: dict[str, Path], say: Say) -> None:
 
 
 def _read(file: Path, size: int, say: Say) -> Iterator[bytes]:
-    say(f"Uploading {file.name} ({size / 1e6:,.1f} MB)")
+    say(f"Uploading {file.name}" + (f" ({size / 1e6:,.1f} MB)" if size >= 1e5 else ""))
     said = time.monotonic()
     with file.open("rb") as stream:
         while chunk := stream.read(min(_CHUNK_BYTES, size - stream.tell())):

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 
 from evalkit.domain.comparisons import difference_text
 from evalkit.domain.jsontext import Json
-from evalkit.domain.terminal import counted, one_line, printable, table
+from evalkit.domain.terminal import counted, dollars, one_line, printable, table
 
 SHOWN_CASES = 10
 CHANGES_HEADER = ("A RUN", "BASE", "NEW", "CHANGE (95% INTERVAL)", "CASES")
 
 _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
-    "cost_usd": ("Cost", "${:.4f}".format),
+    "cost_usd": ("Cost", dollars),
     "tokens": ("Tokens", "{:,.0f}".format),
     "seconds": ("Latency", "{:.2f} s".format),
 }

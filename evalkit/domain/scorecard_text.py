@@ -7,7 +7,7 @@ from typing import NamedTuple
 from evalkit.domain.failures import GAP
 from evalkit.domain.jsontext import Json
 from evalkit.domain.scores import IN_PASS_RATE, OUTCOMES
-from evalkit.domain.terminal import counted, one_line, printable, some, table
+from evalkit.domain.terminal import counted, dollars, one_line, printable, some, table
 from evalkit.domain.transcript import shorten
 
 _SHOWN_PROBLEMS = 5
@@ -120,7 +120,7 @@ def _details(card: Json) -> dict[str, str | None]:
         "Agent": ", ".join(filter(None, [setup["model"], _spending(card["usage"], "run")])),
         "Judge": judge and f"{judge['model']}, {_spending(card['judge_usage'], 'verdict')}",
         "Latency": latency and ", ".join(f"{name} {s:.2f} s" for name, s in latency.items()),
-        "Ran": f"{card['cases']:,} cases x {setup['repetitions']}, {versions}",
+        "Ran": f"{counted(card['cases'], 'case')} x {setup['repetitions']}, {versions}",
         "Commit": ", ".join(filter(None, code)),
     }
 
@@ -137,7 +137,7 @@ def _spending(usage: Json | None, noun: str) -> str:
     unpriced = (
         " without " + counted(usage["unpriced"], f"unpriced {noun}") if usage["unpriced"] else ""
     )
-    return ", ".join([*tokens, f"${usage['cost_usd']:.4f}{unpriced}"])
+    return ", ".join([*tokens, f"{dollars(usage['cost_usd'])}{unpriced}"])
 
 
 def _tables(card: Json) -> Iterator[_Table]:

@@ -43,6 +43,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def dollars(amount: float) -> str:
+    """With enough places to show a small model's cost for one call."""
+    return f"${amount:,.{6 if 0 < amount < 0.001 else 4 if 0 < amount < 1 else 2}f}"
+
+
 def some(names: Sequence[str], total: int | None = None, shown: int = 5) -> str:
     """The first few of `total` names, and how many more there are."""
     rest = (len(names) if total is None else total) - len(names[:shown])

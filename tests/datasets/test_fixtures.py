@@ -29,11 +29,12 @@ def fixture_of(api, dataset):
     return Case.from_api(listed(api, dataset, content=True)["a"]).fixtures[0]
 
 
-@pytest.mark.parametrize("size", [0, 5_000_000])
+@pytest.mark.parametrize("size", [0, 4, 5_000_000])
 def test_a_fixture_is_uploaded_once_for_every_workspace_and_fetched_intact(cli, api, dev, size):
     name, content = unique("board"), os.urandom(size)
     declare(name, content)
     first = cli.run("sync")
+    assert "0.0 MB" not in first.stderr
     assert not size or first.stderr.startswith("Uploading pack.pdf (5.0 MB)\n")
     second = cli.run("sync", "--workspace", dev)
     assert (second.exit_code, second.stderr) == (0, "")

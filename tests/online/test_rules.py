@@ -24,7 +24,7 @@ def test_a_rule_is_set_changed_listed_and_deleted(cli, watched):
     assert cli.json("rules", "set", agent, "health", "--sample", "2.5%")["sample"] == 0.025
     assert cli.text("rules", "list", agent).splitlines() == [
         "RULE    EVALUATORS           SAMPLE  PASSED  NO VERDICT  JUDGE TODAY",
-        "health  not_contains, loops  2.5%    1 of 2  0           $0.0000 of $1",
+        "health  not_contains, loops  2.5%    1 of 2  0           $0.00 of $1",
     ]
     assert 'did you mean "health"?' in cli.error("rules", "delete", agent, "helth")
     cli.text("rules", "delete", agent, "health")

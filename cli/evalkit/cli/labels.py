@@ -122,7 +122,8 @@ def _agreement(found: Any) -> Iterator[str]:
     )
     for each in found["disagreements"][:_SHOWN]:
         person, judge = ("pass", "fail") if each["passed"] else ("fail", "pass")
-        said = [(each["username"], person, each["note"]), ("judge", judge, each["judge_reason"])]
+        reason = each["judge_reason"].replace("\n", "; ")
+        said = [(each["username"], person, each["note"]), ("judge", judge, reason)]
         lines = (f"  {who}: {word}. {one_line(why, 300)}".rstrip() for who, word, why in said)
         yield "\n".join([_subject(each), *lines])
     if (more := cells["only_judge_passed"] + cells["only_person_passed"] - _SHOWN) > 0:

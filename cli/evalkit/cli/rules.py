@@ -10,7 +10,7 @@ from evalkit.cli import output
 from evalkit.cli.commands import AgentArgument, command, connect, group
 from evalkit.client.routes import path
 from evalkit.domain.errors import Invalid
-from evalkit.domain.terminal import table
+from evalkit.domain.terminal import dollars, table
 
 app = group("Score a sample of an agent's app runs as they arrive.")
 
@@ -118,5 +118,5 @@ def _row(rule: dict[str, Any]) -> tuple[str, ...]:
         f"{rule['sample'] * 100:g}%" if rule["sample"] else "paused",
         f"{outcomes['passed']:,} of {sum(outcomes[each] for each in IN_PASS_RATE):,}",
         f"{outcomes['incomplete'] + outcomes['unscored']:,}",
-        f"${rule['spent_today_usd']:.4f} of ${rule['daily_cap_usd']:g}",
+        f"{dollars(rule['spent_today_usd'])} of ${rule['daily_cap_usd']:g}",
     )

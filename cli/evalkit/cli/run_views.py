@@ -7,7 +7,7 @@ from evalkit.cli import output
 from evalkit.domain.jsontext import Json
 from evalkit.domain.run_text import score_lines
 from evalkit.domain.scores import scores_from_json
-from evalkit.domain.terminal import counted, one_line, table
+from evalkit.domain.terminal import counted, dollars, one_line, table
 from evalkit.domain.transcript import shorten, transcript
 
 
@@ -17,10 +17,6 @@ def _known(form: Callable[[Any], str], value: Any) -> str | None:
 
 def _count(value: int) -> str:
     return f"{value:,}"
-
-
-def _dollars(value: float) -> str:
-    return f"${value:,.{2 if value >= 1 else 4 if value >= 0.001 else 6}f}"
 
 
 def _seconds(value: float) -> str:
@@ -43,7 +39,7 @@ def runs_text(reply: Json, agent: str, filtered: bool) -> str:
             _status(run),
             run["score"],
             _known("{:.2g}".format, run["rating"]),
-            _known(_dollars, run["cost_usd"]),
+            _known(dollars, run["cost_usd"]),
             one_line(run["question"], 50),
         )
         for run in reply["runs"]
@@ -80,7 +76,7 @@ def _facts(run: Json, url: str) -> str:
         "Case": run["case_id"] and f"{run['case_id']}, repetition {run['repetition']}",
         "Models": ", ".join(run["models"]) or None,
         "Tokens": _tokens(run) if run["llm_calls"] else None,
-        "Cost": _known(_dollars, run["cost_usd"]),
+        "Cost": _known(dollars, run["cost_usd"]),
         "Page": url,
     }
     return output.fields({name: text and " ".join(text.split()) for name, text in facts.items()})
@@ -114,7 +110,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "tool_errors": ("TOOL ERRORS", _count),
     "prompt_tokens": ("TOKENS IN", _count),
     "completion_tokens": ("TOKENS OUT", _count),
-    "cost_usd": ("COST", _dollars),
+    "cost_usd": ("COST", dollars),
     "median_seconds": ("MEDIAN", _seconds),
     "p95_seconds": ("P95", _seconds),
 }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalkit.cli import output
-from evalkit.domain.terminal import counted, one_line, table
+from evalkit.domain.terminal import counted, dollars, one_line, table
 
 Json = dict[str, Any]
 
@@ -98,7 +98,7 @@ def _trajectory(trajectory: Json | None, everything: bool) -> str:
     if total.prompt_tokens is not None and total.completion_tokens is not None:
         figures.append(f"{total.prompt_tokens:,} tokens in and {total.completion_tokens:,} out")
     if total.cost_usd is not None:
-        figures.append(f"${total.cost_usd:.6f}")
+        figures.append(dollars(total.cost_usd))
     lines = entries(trajectory, None if everything else _STEP_WIDTH)
     return f"Trajectory: {', '.join(figures)}\n{_abridged(lines, everything)}"
 

@@ -20,6 +20,7 @@ from evalkit.domain.jsontext import Json
 from evalkit.domain.run_text import run_text
 from evalkit.domain.runs import Slot
 from evalkit.domain.scorecard_text import status_text
+from evalkit.domain.terminal import counted
 from evalkit.evaluators.custom import PythonEvaluator
 from evalkit.runs import launch
 from evalkit.runs.dry_run import DryRunStore
@@ -270,7 +271,9 @@ async def _dry_run(
     except Interrupted:
         raise KeyboardInterrupt from None
     run = store.runs[-1]
-    report = f'Dry run of "{case.id}": {run.spans:,} spans in {" and ".join(run.session_ids)}'
+    report = (
+        f'Dry run of "{case.id}": {counted(run.spans, "span")} in {" and ".join(run.session_ids)}'
+    )
     report += f"\n\n{run_text(run, width=400)}"
     if run.traced:
         report += (
@@ -292,7 +295,7 @@ def _report(card: Json) -> ExperimentResult:
 def _advise(ready: _Ready, result: ExperimentResult, overlap: Overlap | None) -> None:
     spans, name = ready.spans, ready.request.agent
     if spans and spans.lost:
-        say(f"error: {spans.lost:,} spans did not reach the server: {spans.flush()}")
+        say(f"error: {counted(spans.lost, 'span')} did not reach the server: {spans.flush()}")
     elif result.outcomes["incomplete"] and not (spans and spans.is_connected):
         say(f'If the agent runs in this process, call tracing.register(agent="{name}") first.')
     usage, latency = result.scorecard.get("usage"), result.scorecard.get("latency")
