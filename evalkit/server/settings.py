@@ -22,6 +22,7 @@ PARTS = GATEWAY, SERVICES, COLLECTOR = "gateway", "services", "collector"
 
 _SERVICES_PORT, _COLLECTOR_PORT = 4319, 4320
 MIN_SECRET_KEY = 16
+_SQLITE_FILE = "evalkit.db"
 _HOST = r"([\w.-]+|\[[0-9a-fA-F:]+\])"
 
 
@@ -65,11 +66,18 @@ class Settings:
         *,
         only: list[str] | None = None,
         file: Path | None = None,
+        existing: bool = False,
     ) -> "Settings":
+        """A data folder is made where there is none, unless an `existing` one is wanted."""
         flags = {"data_dir": data_dir, "host": host, "http_port": http_port, "grpc_port": grpc_port}
         config = Config(file, flags | {"only": only})
         parts = _parts(config)
         folder = Path(config.path("data_dir", "~/.evalkit/data")).resolve()
+        if existing and not (config.text("database_url") or (folder / _SQLITE_FILE).exists()):
+            raise Invalid(
+                f"{folder} holds no evalkit data; give the --data-dir, --config and "
+                "EVALKIT_DATABASE_URL that the server has"
+            )
         secret_key, database_url = _key_and_database(config, folder, parts)
         cert_file, key_file = _certificate(config)
         monitored = config.text("monitoring.port")
@@ -192,7 +200,7 @@ def key_in(path: Path) -> str:
 
 def sqlite_url(data_dir: Path) -> str:
     # SQLite gives its other files the same mode. Touching it again would drop a live lock.
-    path = data_dir / "evalkit.db"
+    path = data_dir / _SQLITE_FILE
     if not path.exists():
         path.touch(mode=0o600)
     return "sqlite:///" + str(path).replace("%", "%25").replace("?", "%3F")

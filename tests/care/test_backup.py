@@ -9,6 +9,7 @@ from sqlalchemy import func, inspect, select
 from evalkit.storage.tables import all_tables
 from evalkit.storage.tables.sessions import chunks, sessions, traces
 from tests.support import sample_store
+from tests.support.cli import Cli
 from tests.support.server import Server, eventually
 from tests.support.spans import Traced, order_lookup
 from tests.support.stored import database_of
@@ -103,6 +104,14 @@ def test_a_backup_that_would_miss_the_blobs_is_refused(sample, shell):
     elsewhere = new_server("elsewhere", sample.database_url)
     assert "EVALKIT_BLOB_URL that the server has" in shell("error", elsewhere, "backup", "a.backup")
     assert not Path("a.backup").exists()
+
+
+def test_a_mistyped_data_folder_is_named_and_not_made():
+    assert Cli().error("admin", "backup", "a.backup", "--data-dir", "typo") == (
+        f"{Path('typo').resolve()} holds no evalkit data; give the --data-dir, --config and "
+        "EVALKIT_DATABASE_URL that the server has"
+    )
+    assert not Path("typo").exists()
 
 
 def test_a_bad_backup_is_refused_and_leaves_the_database_empty(sample, shell):

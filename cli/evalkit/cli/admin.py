@@ -41,7 +41,7 @@ def restore(
     data_dir: DataDirOption = None,
 ) -> None:
     """Fill an empty SQLite or PostgreSQL database, and blob storage, from a backup."""
-    settings = _settings(config, data_dir)
+    settings = _settings(config, data_dir, existing=False)
     from evalkit.server import admin
 
     _report_filled(admin.restore(settings, file), "Restored")
@@ -53,7 +53,7 @@ def move(config: ConfigOption = None, data_dir: DataDirOption = None) -> None:
 
     Blobs are copied too if EVALKIT_BLOB_URL is set. Stop the server first.
     """
-    settings = _settings(config, data_dir)
+    settings = _settings(config, data_dir, existing=False)
     from evalkit.server import admin
 
     _report_filled(admin.move(settings), "Copied")
@@ -116,11 +116,11 @@ def rotate_key(
     output.result(done, f"Encrypted {keys} under the new secret key. {then}")
 
 
-def _settings(config: Path | None, data_dir: Path | None) -> "Settings":
+def _settings(config: Path | None, data_dir: Path | None, existing: bool = True) -> "Settings":
     require_server_extra()
     from evalkit.server.settings import Settings
 
-    return Settings.load(data_dir, file=config)
+    return Settings.load(data_dir, file=config, existing=existing)
 
 
 def _amounts(done: dict[str, Any]) -> str:
