@@ -90,9 +90,10 @@ class Api:
                 "set EVALKIT_TIMEOUT to wait longer"
             ) from error
         except httpx.HTTPError as error:
-            raise Unavailable(
-                f"cannot reach {self.url} ({error}); check the URL and that the server is running"
-            ) from error
+            mend = "check the URL and that the server is running"
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                mend = "check the URL, or point SSL_CERT_FILE at the authority's certificate"
+            raise Unavailable(f"cannot reach {self.url} ({error}); {mend}") from error
 
     def _json(self, reply: httpx.Response) -> Any:
         try:

@@ -111,12 +111,21 @@ def test_a_database_that_cannot_be_reached_stops_start_up_with_the_cause():
     assert "hunter2" not in done.stderr
 
 
+def test_the_server_says_that_it_does_not_run_on_windows(monkeypatch):
+    monkeypatch.setattr("platform.system", lambda: "Windows")
+    assert Cli().error("serve", "--http-port", "0", "--grpc-port", "0", "--only", "nothing") == (
+        "the server needs Linux or macOS; on Windows, run it under WSL or Docker"
+    )
+
+
 def test_both_ports_serve_tls_and_links_use_the_public_url(tmp_path):
     command = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=a"
     subprocess.run([*command.split(), "-addext", "subjectAltName=IP:127.0.0.1"], check=True)
     settings = {"EVALKIT_TLS_CERT_FILE": "cert.pem", "EVALKIT_TLS_KEY_FILE": "key.pem"}
     with Server(tmp_path, EVALKIT_PUBLIC_URL="https://evalkit.internal", **settings) as server:
         assert server.url.startswith("https://")
+        login = ("login", "--url", server.url, "--username", "admin", "--password-stdin")
+        assert "point SSL_CERT_FILE at" in Cli().error(*login, input="a password")
         trust = ssl.create_default_context(cafile="cert.pem")
         wheel_url = httpx.get(f"{server.url}/api/cli", verify=trust).json()["wheel_url"]
         assert wheel_url.startswith("https://evalkit.internal/api/cli/")

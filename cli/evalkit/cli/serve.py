@@ -24,8 +24,11 @@ DataDirOption = Annotated[
 
 
 def require_server_extra() -> None:
+    import platform
     from importlib.util import find_spec
 
+    if platform.system() == "Windows":
+        raise Invalid("the server needs Linux or macOS; on Windows, run it under WSL or Docker")
     if not all(map(find_spec, ("alembic", "fastapi", "genai_prices", "grpc_health", "psycopg"))):
         raise Invalid(
             "this install has only the client; install evalkit again with the server extra, "
