@@ -36,7 +36,8 @@ class AgentRuns:
 
     def page(self, **query: object) -> Json:
         """As `GET /api/agents/{agent}/runs` gives it."""
-        if self._own and self._listing is None and query.get("source") != "eval":
+        only_evals = query.get("source") == "eval" or query.get("experiment_id")
+        if self._own and self._listing is None and not only_evals:
             self._listing = self._list(_time(query.get("since")), _time(query.get("until")))
         if self._listing and self._listing["runs"]:
             body = {"query": query, "listed": self._listing["runs"]}

@@ -1,11 +1,12 @@
-// A complete Harness API around a toy agent, for Node 18 or later, with no packages.
+// A complete Harness API around a toy agent, for Node 18.3 or later, with no packages.
 //
-//     HARNESS_API_KEY=secret node harness.mjs 8700
+//     HARNESS_API_KEY=secret node harness.mjs --port 8700
 
 import { createHash, randomUUID, timingSafeEqual } from "node:crypto";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { parseArgs } from "node:util";
 
 const KEY = process.env.HARNESS_API_KEY;
 if (!KEY) throw new Error("set HARNESS_API_KEY");
@@ -136,6 +137,7 @@ const server = createServer(async (request, response) => {
   }
 });
 
-server.listen(Number(process.argv[2] ?? 8700), "127.0.0.1", () => {
+const { values } = parseArgs({ options: { port: { type: "string" } } });
+server.listen(Number(values.port ?? 8700), "127.0.0.1", () => {
   console.log(`http://127.0.0.1:${server.address().port}`);
 });

@@ -21,7 +21,7 @@ from tests.support.server import eventually
 EXAMPLES = Path(__file__).parents[2] / "examples" / "harness"
 COMMANDS = {
     "python": [sys.executable, EXAMPLES / "harness.py", "--port"],
-    "node": ["node", EXAMPLES / "harness.mjs"],
+    "node": ["node", EXAMPLES / "harness.mjs", "--port"],
 }
 pytestmark = one_database
 

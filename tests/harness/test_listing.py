@@ -66,8 +66,9 @@ def test_the_server_reads_such_a_run_from_a_shared_harness(shared, harness, api)
 def test_a_listing_that_fails_hides_no_recorded_run(bench, harness):
     bench.write(case("a"))
     app_run(harness)
-    bench.run()
+    experiment_id = bench.run().experiment_id
     harness.script["listing"] = [{"code": 500}]
+    assert not bench.cli.run("runs", "list", bench.agent, "--experiment", experiment_id).stderr
     result = bench.cli.run("runs", "list", bench.agent, "--json")
     assert [run["case_id"] for run in json.loads(result.stdout)["runs"]] == ["a"]
     assert "only the harness knows may be missing" in result.stderr and "500" in result.stderr
