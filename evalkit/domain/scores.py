@@ -112,11 +112,6 @@ def judge_usages(scores: Scores) -> Iterable[JudgeUsage]:
     return (s.judge for s in scores.values() if isinstance(s, Scored | Errored) and s.judge)
 
 
-def scores_to_json(scores: Scores) -> Json:
-    document: Json = msgspec.to_builtins(scores)
-    return document
-
-
 def scores_from_json(document: object) -> Scores:
     try:
         return msgspec.convert(document, Scores)

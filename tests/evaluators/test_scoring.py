@@ -13,7 +13,6 @@ from evalkit.domain.scores import (
     Skipped,
     outcome,
     scores_from_json,
-    scores_to_json,
     verdict,
 )
 from evalkit.evaluators.custom import RemoteEvaluator, evaluator
@@ -38,7 +37,7 @@ PASS, FAIL = verdict(True, "yes"), verdict(False, "no", "lookup")
 )
 def test_outcomes_survive_json(results, expected):
     scores = {str(index): result for index, result in enumerate(results)}
-    assert scores_from_json(jsontext.loads(jsontext.dumps(scores_to_json(scores)))) == scores
+    assert scores_from_json(jsontext.loads(jsontext.dumps(scores))) == scores
     assert outcome(scores) == expected
     assert outcome(scores, agent_failed=True) == "agent_error"
 
