@@ -35,7 +35,7 @@ def test_a_fixture_is_uploaded_once_for_every_workspace_and_fetched_intact(cli, 
     declare(name, content)
     first = cli.run("sync")
     assert "0.0 MB" not in first.stderr
-    assert not size or first.stderr.startswith("Uploading pack.pdf (5.0 MB)\n")
+    assert size < 1e6 or first.stderr.startswith("Uploading pack.pdf (5.0 MB)\n")
     second = cli.run("sync", "--workspace", dev)
     assert (second.exit_code, second.stderr) == (0, "")
     assert listed(api, name)["a"]["fixtures"] == ["pack.pdf"]

@@ -125,7 +125,7 @@ def test_both_ports_serve_tls_and_links_use_the_public_url(tmp_path):
     with Server(tmp_path, EVALKIT_PUBLIC_URL="https://evalkit.internal", **settings) as server:
         assert server.url.startswith("https://")
         login = ("login", "--url", server.url, "--username", "admin", "--password-stdin")
-        assert "point SSL_CERT_FILE at" in Cli().error(*login, input="a password")
+        assert "point SSL_CERT_FILE at" in Cli().error(*login, stdin="a password")
         trust = ssl.create_default_context(cafile="cert.pem")
         wheel_url = httpx.get(f"{server.url}/api/cli", verify=trust).json()["wheel_url"]
         assert wheel_url.startswith("https://evalkit.internal/api/cli/")
