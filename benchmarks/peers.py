@@ -1,6 +1,6 @@
 """evalkit beside Phoenix and MLflow, each driven by the same script, as a Markdown table.
 
-It needs the team's measuring script, `../shared/bench/peers.py`, which says how to install the
+It needs the measuring script, `../shared/bench/peers.py`, which says how to install the
 peers in SCRATCH. Linux only, in an empty network namespace:
 
     unshare -n python -m benchmarks.peers SCRATCH
