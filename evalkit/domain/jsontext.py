@@ -29,6 +29,13 @@ def loads(text: str | bytes) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
+def loads_or_text(text: str) -> Any:
+    try:
+        return loads(text)
+    except ValueError:
+        return text
+
+
 def dumps(value: Any, *, sort_keys: bool = False) -> bytes:
     """Compact UTF-8. NaN and infinity become null; TypeError for what JSON cannot hold."""
     encode = _encode_sorted if sort_keys else _encode

@@ -94,15 +94,8 @@ def from_text(field: FieldDescriptor | None, texts: list[str]) -> Any:
     """What a query parameter would be in a JSON body. `read` refuses whatever does not fit."""
     values: list[Any] = texts
     if field and field.type != field.TYPE_STRING and format_of(field) != FORMAT_TIME:
-        values = [_json_or_text(text) for text in texts]
+        values = [jsontext.loads_or_text(text) for text in texts]
     return values if field and field.is_repeated else values[-1]
-
-
-def _json_or_text(text: str) -> Any:
-    try:
-        return jsontext.loads(text)
-    except ValueError:
-        return text
 
 
 def _at(step: str, convert: Convert, value: Any) -> Any:

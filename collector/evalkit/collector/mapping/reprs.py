@@ -80,20 +80,13 @@ def _scalar(kind: str, text: str) -> Any:
     if kind == "word":
         if text in _WORDS:
             return _WORDS[text]
-        return _number(text) if text.lstrip("-")[:1].isdecimal() else text
+        return jsontext.loads_or_text(text) if text.lstrip("-")[:1].isdecimal() else text
     if kind == "opaque":
         return text
     if "\\" not in text:
         return text[1:-1]
     escaped = text[1:-1].encode("latin-1", "backslashreplace")
     return jsontext.whole_characters(escaped.decode("unicode_escape"))
-
-
-def _number(text: str) -> Any:
-    try:
-        return jsontext.loads(text)
-    except ValueError:
-        return text
 
 
 def _container(opening: str, items: _Items) -> Any:
