@@ -6,14 +6,19 @@ import pytest
 from sqlalchemy import delete, select
 
 from evalkit.collector import inbox
+from evalkit.collector.agent_mappings import AgentMappings
 from evalkit.collector.chunks import compress
+from evalkit.collector.ingest.assembler import Assembler
+from evalkit.collector.ingest.gatherer import Gatherer
+from evalkit.collector.ingest.packers import Packers
 from evalkit.collector.ingest.packing import Job, screen_export
 from evalkit.collector.otlp.records import read_spans
 from evalkit.domain.errors import Unavailable
 from evalkit.domain.times import SECOND
+from evalkit.storage.migrate import migrate
 from evalkit.storage.tables import sessions as tables
 from evalkit.storage.tables.agents import agents
-from tests.support.server import eventually, unique
+from tests.support.server import Server, eventually, unique
 from tests.support.spans import export_of, order_lookup
 from tests.support.stored import database_of, places_of, stored_exports
 
@@ -88,7 +93,52 @@ def test_what_a_dead_collector_left_is_assembled_by_another(traced, leave):
     assert eventually(traced.runs)[0]["spans"] == 4
 
 
-def test_until_then_runs_can_be_read_but_are_not_scored_or_deleted(api, traced, leave):
+def start_a_collector(server, assembler=Assembler):
+    """Returns how many entries it leaves in the inbox."""
+    with database_of(server) as database:
+        mappings = AgentMappings()
+        Gatherer(database, mappings, Packers(0), assembler(database, mappings)).stop()
+        with database.read() as connection:
+            return len(connection.execute(select(tables.inbox.c.key)).all())
+
+
+def test_a_collector_starts_while_another_keeps_the_inbox_busy(server, leave):
+    bodies = [export_of(order_lookup(f"run-{number}").spans) for number in range(20)]
+
+    class NeverAlone(Assembler):
+        def append(self, *arguments, **options):
+            if bodies:
+                leave(bodies.pop(), seconds_ago=0)
+            super().append(*arguments, **options)
+
+    leave(bodies.pop(), seconds_ago=0)
+    start_a_collector(server, NeverAlone)
+    assert len(bodies) == 18
+
+
+def test_what_was_left_before_the_clock_went_back_is_assembled(server, traced, leave):
+    leave(export_of(order_lookup("left").spans), seconds_ago=-3600)
+    assert start_a_collector(server) == 0
+    assert traced.runs()[0]["spans"] == 4
+
+
+def test_entries_that_cannot_be_assembled_hold_up_no_others(server, leave):
+    for _ in range(20):
+        leave(b"what no collector can assemble", seconds_ago=0)
+    leave(export_of(order_lookup("left").spans), seconds_ago=0)
+    assert start_a_collector(server) == 20
+
+
+def test_a_damaged_entry_does_not_keep_a_collector_from_starting(tmp_path):
+    stopped = Server(tmp_path)
+    stopped.data_dir.mkdir()
+    with database_of(stopped) as database:
+        migrate(database)
+        inbox.put(database, [inbox.Entry(1, inbox.new_key(), b"not zstd")])
+    assert start_a_collector(stopped) == 1
+
+
+def test_while_one_waits_runs_can_be_read_but_are_not_scored_or_deleted(api, traced, leave):
     traced.send(order_lookup("run").spans)
     leave(b"what no collector can assemble", seconds_ago=60)
     assert traced.totals()["runs"] == 1

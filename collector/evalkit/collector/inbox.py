@@ -26,11 +26,8 @@ _ENDS = select(
     select(inbox.c.key).where(_OF_AGENT).order_by(inbox.c.key).limit(1).scalar_subquery(),
     select(inbox.c.key).where(_OF_AGENT).order_by(inbox.c.key.desc()).limit(1).scalar_subquery(),
 )
-_ABANDONED = (
-    select(*inbox.c)
-    .where(inbox.c.key < bindparam("before"))
-    .order_by(inbox.c.agent_id, inbox.c.key)
-    .limit(16)
+_ABANDONED = select(inbox.c.agent_id, inbox.c.key).where(
+    ~inbox.c.key.between(bindparam("since"), bindparam("until"))
 )
 
 
@@ -62,9 +59,17 @@ def _removal(database: Database) -> Any:
     return delete(inbox).where(_OF_AGENT, database.among(inbox.c.key, "keys"))
 
 
-def abandoned(connection: Connection, after: int) -> list[Entry]:
-    before = (time.time_ns() - after).to_bytes(8)
-    return list(map(Entry._make, run_prepared(connection, _ABANDONED, before=before)))
+def abandoned(connection: Connection, after: int) -> list[tuple[int, bytes]]:
+    """The agent and key of each entry that is so old, or is from before the clock was put back."""
+    now = time.time_ns()
+    since, until = (now - after).to_bytes(8), (now + ABANDONED_AFTER).to_bytes(8)
+    return sorted(run_prepared(connection, _ABANDONED, since=since, until=until))
+
+
+def spans_of(connection: Connection, agent_id: int, key: bytes) -> bytes | None:
+    query = select(inbox.c.spans).filter_by(agent_id=agent_id, key=key)
+    spans: bytes | None = connection.scalar(query)
+    return spans
 
 
 def is_stuck(connection: Connection, agent_id: int) -> bool:

@@ -119,7 +119,10 @@ class Gatherer:
         while self._batches or not self._stopping:
             if due := self._take_due(next_sweep):
                 agent_id, batch = due
-                self._try(agent_id, batch.mapping, batch.bodies, batch.keys)
+                try:
+                    self._assemble(agent_id, batch.mapping, batch.bodies, batch.keys)
+                except Exception as error:
+                    self._hold_back(error)
             if time.monotonic() >= next_sweep:
                 self._sweep(0 if self._stuck else inbox.ABANDONED_AFTER)
                 next_sweep = time.monotonic() + _SWEEP_SECONDS
@@ -135,32 +138,33 @@ class Gatherer:
                 self._changed.wait(until - time.monotonic())
         return None
 
-    def _try(self, agent_id: int, mapping: bytes, bodies: list[bytes], keys: list[bytes]) -> bool:
-        """What fails stays in the inbox, which takes no more until a sweep has emptied it."""
-        try:
-            self._assemble(agent_id, mapping, bodies, keys)
-        except Exception as error:
-            unexpected = not isinstance(error, EvalkitError)
-            log.warning("exports wait in the inbox: %s", error, exc_info=unexpected)
-            self._stuck = True
-            return False
-        return True
-
     def _sweep(self, older_than: int) -> None:
         """Assemble what a collector left. If another does so too, it is only a resend."""
         try:
-            while left := self._left_behind(older_than):
-                if False in [self._try(*each) for each in left]:
-                    return
-            self._stuck = False
+            # Listed once, since a busy collector's inbox is never empty.
+            with self._database.read() as connection:
+                left = inbox.abandoned(connection, older_than)
+            self._stuck = False in [self._try_left(*each) for each in left]
         except Unavailable:
-            return
+            self._stuck = True
 
-    def _left_behind(self, older_than: int) -> list[tuple[int, bytes, list[bytes], list[bytes]]]:
-        with self._database.read() as connection:
-            left = []
-            for agent_id, key, spans in inbox.abandoned(connection, older_than):
+    def _try_left(self, agent_id: int, key: bytes) -> bool:
+        try:
+            with self._database.read() as connection:
+                spans = inbox.spans_of(connection, agent_id, key)
                 version = connection.scalar(select(agents.c.mapping_version).filter_by(id=agent_id))
                 mapping = self._mappings.get(connection, agent_id, version or 0)
-                left.append((agent_id, mapping.text, [decompress(spans)], [key]))
-            return left
+            if spans is not None:
+                self._assemble(agent_id, mapping.text, [decompress(spans)], [key])
+        except Unavailable:
+            raise
+        except Exception as error:
+            self._hold_back(error)
+            return False
+        return True
+
+    def _hold_back(self, error: Exception) -> None:
+        """What fails stays in the inbox, which takes no more until a sweep has emptied it."""
+        unexpected = not isinstance(error, EvalkitError)
+        log.warning("exports wait in the inbox: %s", error, exc_info=unexpected)
+        self._stuck = True
