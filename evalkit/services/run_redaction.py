@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -19,6 +20,9 @@ from evalkit.storage.tables.experiments import experiments
 QUOTING = ("reason", "raw_reply", "cause")
 """The parts of a score that may quote the run."""
 _MAX_COLUMNS = 20_000
+_HEADING = re.compile(r"((?:\s*[\r\n])?(?:sep=.[\r\n]+)?)([^\r\n]*)(\r?\n|\r)?")
+"""What Excel or a careless script puts before a table, its first line, and how that ends."""
+_QUOTED_CELL = re.compile(r'(?<![^,;\t\r\n])"((?:[^"]++|"")*+)"')
 _REFUSED = "the agent has redaction rules, and"
 _RULES = select(agents.c.redaction).join(experiments).where(experiments.c.id == bindparam("id"))
 
@@ -57,28 +61,52 @@ def redact_artifact(file: IO[bytes], redactor: Redactor) -> bytes:
     lines = text.split("\n")
     if len(lines) > 1 and all(line.startswith("{") for line in lines if line.strip()):
         redacted = "\n".join(map(redactor.value, lines))
+    elif text.lstrip().startswith(("{", "[", "<")):
+        redacted = redactor.value(text)
     else:
-        redacted = redactor.value(_without_named_columns(text, redactor))
+        text = _without_named_columns(text, redactor)
+        redacted = redactor.value(_QUOTED_CELL.sub(lambda cell: _redact_cell(cell, redactor), text))
     return (mark + redacted).encode()
 
 
+def _redact_cell(cell: re.Match[str], redactor: Redactor) -> str:
+    """A table doubles the quotes of JSON in a cell, which hides its keys."""
+    if '""' not in cell[1]:
+        return cell[0]
+    redacted: str = redactor.value(cell[1].replace('""', '"'))
+    return '"' + redacted.replace('"', '""') + '"'
+
+
 def _without_named_columns(text: str, redactor: Redactor) -> str:
-    first = text.partition("\n")[0]
-    delimiter = max(",\t;|", key=first.count)
-    names = (cell.strip(' "\r') for cell in first.split(delimiter, _MAX_COLUMNS))
-    if first.lstrip().startswith(("{", "[", "<")) or not any(redactor.named("", n) for n in names):
+    before, first, ending = next(_HEADING.finditer(text)).groups("\n")
+    for delimiter in sorted(",\t;|", key=first.count, reverse=True):
+        if any(_paths(first.split(delimiter, _MAX_COLUMNS), redactor)):
+            break
+    else:
         return text
+    table = io.StringIO(text.removeprefix(before), newline="")
     try:
-        header, *rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+        # A quote that is never closed would otherwise take the later rows into its cell.
+        header, *rows = csv.reader(table, delimiter=delimiter, strict=True)
     except csv.Error as error:
         raise Invalid(f"{_REFUSED} the file cannot be read as a table: {error}") from None
-    paths = [redactor.named("", name.strip()) for name in header]
+    paths = _paths(header, redactor)
     for row in rows:
-        for column, (cell, path) in enumerate(zip(row, paths, strict=False)):
-            row[column] = redactor.value(cell, path) if path else cell
-    written, ending = io.StringIO(), "\r\n" if first.endswith("\r") else "\n"
+        # In a row with cells to spare, a column may have moved right by as many.
+        spare, path, reach = max(len(row) - len(header), 0), "", -1
+        for column, cell in enumerate(row):
+            if column < len(paths) and paths[column]:
+                path, reach = paths[column], column + spare
+            if column <= reach:
+                row[column] = redactor.value(cell, path)
+    written = io.StringIO()
     csv.writer(written, delimiter=delimiter, lineterminator=ending).writerows([header, *rows])
-    return written.getvalue()
+    return before + written.getvalue()
+
+
+def _paths(headings: list[str], redactor: Redactor) -> list[str]:
+    """Empty for a column that no key covers."""
+    return [redactor.named("", heading.strip(' \t"')) or "" for heading in headings]
 
 
 def with_texts(document: bytes, names: tuple[str, ...], change: Callable[[str], str]) -> bytes:

@@ -159,6 +159,11 @@ def test_text_is_redacted_however_it_is_written_and_only_once(sent, stored):
             '\ufeffname,"SSN"\r\n"Lee, A",123\r\nB\r\n',
             '\ufeffname,SSN\r\n"Lee, A",[redacted]\r\nB\r\n',
         ),
+        ("name,ssn,n\nLee, A,123,1\n", "name,ssn,n\nLee,[redacted],[redacted],1\n"),
+        ("\nname,ssn\nLee,123\n", "\nname,ssn\nLee,[redacted]\n"),
+        ("sep=;\rname;ssn\rLee;123\r", "sep=;\rname;ssn\rLee;[redacted]\r"),
+        ("a, b, c;ssn\nLee;123\n", "a, b, c;ssn\nLee;[redacted]\n"),
+        ('n,sent\n1,"{""ssn"": ""123""}"\n', 'n,sent\n1,"{""ssn"":""[redacted]""}"\n'),
         ("ssn\tplan\n123\tgold\n", "ssn\tplan\n[redacted]\tgold\n"),
         ('{"to": "\\u0061@b.example"}\n{"n": 1}\n', '{"to":"[redacted]"}\n{"n": 1}\n'),
         ('{\n "ssn": 1\n}', '{"ssn":"[redacted]"}'),
@@ -175,6 +180,11 @@ def test_an_artifact_is_redacted_in_its_own_format(sent, stored):
 def test_an_artifact_that_cannot_be_searched_is_refused(sent):
     with pytest.raises(Invalid, match="not UTF-8 text"):
         redact_artifact(io.BytesIO(sent), redactor(["ssn"]))
+
+
+def test_a_table_whose_quote_is_never_closed_is_refused():
+    with pytest.raises(Invalid, match="cannot be read as a table"):
+        redact_artifact(io.BytesIO(b'name\tssn\n"Lee\t123\nRoe\t456\n'), redactor(["ssn"]))
 
 
 def test_a_key_covers_all_below_it_however_deep():
