@@ -5,6 +5,7 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from queue import SimpleQueue
 
 import pytest
 from opentelemetry import context, propagate
@@ -74,6 +75,29 @@ def test_a_tool_that_code_runs_in_a_thread_pool_is_in_its_own_run(bench, on):
         results = bench.results(bench.run(task).experiment_id)
     assert {r["case_id"]: r["outcome"] for r in results} == {"delete": "failed", "read": "passed"}
     assert ThreadPoolExecutor.submit is submit
+
+
+@one_database
+def test_a_pools_job_that_outlives_its_run_hides_no_later_runs_tools(bench):
+    tracer, asked, done, worker = bench.tracer(), SimpleQueue(), SimpleQueue(), []
+    bench.write(*(case(str(n), "delete", forbidden_tools="delete") for n in range(3)))
+
+    def serve():
+        for tool in iter(asked.get, None):
+            done.put(tool_call(tracer, tool))
+
+    def task(input):
+        worker.append(worker or pool.submit(serve))
+        asked.put(input["question"])
+        done.get(timeout=20)
+        return model_call(tracer)
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            outcomes = given(bench.run(task).outcomes)
+        finally:
+            asked.put(None)
+    assert outcomes == {"failed": 1, "incomplete": 2}
 
 
 def on_a_thread(work):

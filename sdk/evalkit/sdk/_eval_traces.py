@@ -69,7 +69,8 @@ def under(root: trace.Span) -> Iterator[None]:
 class Watcher(SpanProcessor):
     def on_start(self, span: Span, parent_context: context.Context | None = None) -> None:
         # A run's root starts before its trace is known.
-        if not (trace_of(span) or run_marks.SOURCE in (span.attributes or {})):
+        in_a_run = trace_of(span) or run_marks.SOURCE in (span.attributes or {})
+        if not in_a_run or _strays.outlives_its_run():
             _strays.note(span)
 
 

@@ -28,6 +28,7 @@ _PLUMBING = frozenset(
 
 _owner: ContextVar[Strays | None] = ContextVar("evalkit-strays", default=None)
 """Where the current work's strays go. None where nothing says whose work it is."""
+_pooled = ContextVar("evalkit-pooled", default=False)
 _NOBODY: Strays = {}
 _going: dict[int, Strays] = {}
 _lock = threading.Lock()
@@ -40,10 +41,15 @@ def are_watched() -> bool:
     return bool(_going) and _owner.get() is not _NOBODY
 
 
+def outlives_its_run() -> bool:
+    """Whether this is a pool's job whose run has ended, which may now be serving other runs."""
+    return _pooled.get() and id(_owner.get()) not in _going
+
+
 def note(span: ReadableSpan) -> None:
     """A span that is in no run's trace is starting. With no owner, it may be any run's."""
     if span.context and are_watched():
-        owner = _owner.get()
+        owner = None if outlives_its_run() else _owner.get()
         for strays in list(_going.values()):
             if owner is None or owner is strays:
                 strays[span.context.span_id] = span
@@ -127,11 +133,12 @@ def _following(submit: Callable[..., Any]) -> Callable[..., Any]:
         current = context.get_current()
 
         def within() -> Any:
-            token = context.attach(current)
+            token, pooled = context.attach(current), _pooled.set(True)
             try:
                 with _owned_by(owner):
                     return job(*args, **kwargs)
             finally:
+                _pooled.reset(pooled)
                 context.detach(token)
 
         return submit(pool, within)
