@@ -179,10 +179,13 @@ class _Reader:
             while type(item := self._next()) is not SequenceEndEvent:
                 value.append(self._value(item, depth + 1))
         if event.anchor:
-            if event.anchor in self._anchors:
-                self._fail(event, f'the anchor "&{event.anchor}" is set twice; rename one')
-            self._anchors[event.anchor] = self._extents[id(value)] = (value, *self._extent(value))
+            self._anchor(event, value)
         return value
+
+    def _anchor(self, event: Any, value: Any) -> None:
+        if event.anchor in self._anchors:
+            self._fail(event, f'the anchor "&{event.anchor}" is set twice; rename one')
+        self._anchors[event.anchor] = self._extents[id(value)] = (value, *self._extent(value))
 
     def _mapping(self, in_braces: bool, depth: int) -> Json:
         mapping: Json = {}
@@ -190,6 +193,8 @@ class _Reader:
             if type(key) is not ScalarEvent:
                 self._fail(key, "a key must be text; put text that starts with { or [ in quotes")
             name, event = key.value, self._next()
+            if key.anchor:
+                self._anchor(key, name)
             if name in mapping:
                 self._note(key, f'"{name}" is given twice; remove one, or start a new "- " item')
             mapping[name] = value = self._value(event, depth)

@@ -326,6 +326,7 @@ def test_a_finished_trace_ends_up_in_one_chunk(server, traced):
     trace = order_lookup("crumbs")
     for span in reversed(trace.spans):
         traced.send([span])
+        traced.runs()  # So that it is not gathered with the next.
     before = traced.runs(), traced.trajectory("crumbs")
     eventually(lambda: len(stored_exports(server, trace.id)) == 1)
     assert (traced.runs(), traced.trajectory("crumbs")) == before

@@ -147,6 +147,7 @@ def test_lint_lists_every_problem_with_its_line_and_a_mend():
             "- &a0 [x]\n" + "".join(f"- &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30)),
             "aliases repeat more than 64 MiB",
         ),
+        ("- &a id: one\n- &a id: two", 'the anchor "&a" is set twice'),
         ("- &a [*a]", 'no anchor "&a" above'),
         ("- id: a\n  input: !!python/object:os.getcwd []", "YAML tags are not read"),
         ("- id: a\n  input: {{question}}", "a key must be text"),
@@ -154,7 +155,7 @@ def test_lint_lists_every_problem_with_its_line_and_a_mend():
         ("- id: a\n  input:\xa0\n    question: x", "line 2 has a no-break space"),
         ("- id: a\n\tinput: x", "indent with spaces"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_file_that_cannot_be_read_says_why(text, message):
     write("d/a.yaml", text)

@@ -228,3 +228,14 @@ def test_a_value_too_deep_to_write_is_named_as_such():
 def test_an_input_schema_that_is_too_deep_to_print_is_refused():
     with pytest.raises(Invalid, match="input_schema cannot be used"):
         list(input_faults({"type": json.loads(nested(600))}, []))
+
+
+def test_a_spans_name_is_no_count_of_tokens(api, traced):
+    rule = {"when": {"$name": "chat"}, "kind": "model", "prompt_tokens": "$name"}
+    rule["completion_tokens"] = "llm.token_count.completion"
+    api.post(f"/api/agents/{traced.agent}/mappings", {"mapping": {"rules": [rule]}})
+    (trace := Trace()).model([user("Hello")], assistant("Hi"))
+    traced.send(trace.spans)
+    assert [(run["prompt_tokens"], run["completion_tokens"]) for run in traced.runs()] == [
+        (None, 10)
+    ]

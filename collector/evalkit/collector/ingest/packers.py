@@ -67,12 +67,13 @@ class Packers:
         try:
             _send(line, _encode(job))
             _send(line, body)
-            reply: Packed | tuple[int, str] = _decode_reply(_receive(line))
+            answer = _receive(line)
         except (OSError, EOFError):
             line.close()
             self._replace(process)
             raise Unavailable("a packing process ended; send the export again") from None
         self._free.put((process, line))
+        reply: Packed | tuple[int, str] = _decode_reply(answer)
         if isinstance(reply, tuple):
             raise error_for(*reply)
         return reply

@@ -92,9 +92,13 @@ def _then(read: Read, convert: Callable[[Any], Any]) -> Read:
     return lambda span: None if (value := read(span)) is None else convert(value)
 
 
+def _span_name(span: Span) -> str | None:
+    return span.otlp.name or None
+
+
 def _attribute(key: str, shape: Shape, convert: Callable[[Any], Any] | None) -> Read | None:
     if key == SPAN_NAME:
-        return lambda span: span.otlp.name or None
+        return _span_name if convert is None or convert is to_name else _then(_span_name, convert)
     if (place := shape.places.get(key)) is None:
         return None
 
