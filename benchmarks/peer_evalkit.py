@@ -14,17 +14,20 @@ import json, os, pathlib, time, httpx
 login = {{"username": "admin", "password": "{PASSWORD}"}}
 token = httpx.post(os.environ["URL"] + "/api/login", json=login).json()["token"]
 os.environ.update(EVALKIT_SERVER_URL=os.environ["URL"], EVALKIT_TOKEN=token)
+# An agent with no exporter's token, so that scoring need not wait for other processes' spans.
+headers = {{"authorization": "Bearer " + token}}
+httpx.post(os.environ["URL"] + "/api/agents", json={{"name": "code"}}, headers=headers)
 cases = [dict(id=f"c{{n}}", input=str(n), evaluators=dict(equals=str(n))) for n in range(200)]
 pathlib.Path("evalkit.yaml").write_text("cases: cases")
 pathlib.Path("cases/bench").mkdir(parents=True)
 pathlib.Path("cases/bench/cases.yaml").write_text(json.dumps(cases))
 from evalkit.sdk import run_experiment, tracing
-tracer = tracing.register(agent="bench").get_tracer("bench")
+tracer = tracing.register(agent="code").get_tracer("bench")
 def task(input):
     with tracer.start_as_current_span("task", attributes={{"openinference.span.kind": "AGENT"}}):
         return input
 began = time.perf_counter()
-assert run_experiment("bench", "bench", task).outcomes["passed"] == 200
+assert run_experiment("bench", "code", task).outcomes["passed"] == 200
 print(time.perf_counter() - began)
 """
 

@@ -42,7 +42,11 @@ ROWS = [
     ("List 50 runs with 100 times the data, ms", "hundredfold", "list_traces_ms"),
     ("Read one run's spans with 100 times the data, ms", "hundredfold", "get_trace_ms"),
     ("Cold start to the first accepted span, s", USUAL, "cold_start_s"),
-    ("An experiment with a no-op task, cases a second", "experiment", "cases_per_s"),
+    (
+        "An experiment with a no-op task, cases a second",
+        "experiment --concurrency 1",
+        "cases_per_s",
+    ),
     ("The CLI's `--help`, ms", "client", "cli_help_ms"),
     ("Importing the lightest SDK module, ms", "client", "import_ms"),
 ]

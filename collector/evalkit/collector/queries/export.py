@@ -89,15 +89,17 @@ def _next_traces(
     """As many as make about a page, and whether others may follow."""
     start = cursor[:_TRACE_ID_BYTES]
     done = cursor.endswith(_PAST_EVERY_SPAN) and len(cursor) > _TRACE_ID_BYTES + 8
-    query = select(chunks.c.trace_id, _STORED_BYTES).where(
-        chunks.c.agent_id == agent_id,
-        chunks.c.trace_id > start if done else chunks.c.trace_id >= start,
-    )
+    # With names, a range of the chunks' ids would draw SQLite into reading all of the agent's.
+    id = traces.c.trace_id if names else chunks.c.trace_id
+    following = id > start if done else id >= start
+    query = select(chunks.c.trace_id, _STORED_BYTES).where(chunks.c.agent_id == agent_id)
+    query = query if names else query.where(following)
     if wanted := _conditions(request, names):
         of_session = (sessions.c.agent_id == agent_id) & (
             sessions.c.session_id == traces.c.session_id
         )
         chosen = select(traces.c.trace_id).join(sessions, of_session)
+        chosen = chosen.where(following) if names else chosen
         query = query.where(
             chunks.c.trace_id.in_(chosen.where(traces.c.agent_id == agent_id, *wanted))
         )
